@@ -44,7 +44,7 @@ Channel = Literal["cli", "console", "stdio", "token", "link", "share"]
 
 @dataclass(frozen=True)
 class Caller:
-    """A person (CLI, console) or an agent (any other channel), acting for `member`.
+    """A `person`, or an agent that is acting for `member`.
 
     `scope` is the folder of a share link. `client` is what an MCP client calls itself. `identity` is the git
     author of a person's commits. A `probe` is a connection test, which doesn't count as agent activity.
@@ -60,10 +60,12 @@ class Caller:
     client: str | None = None
     identity: Identity | None = None
     probe: bool = False
+    person: bool | None = None
 
     @property
     def is_person(self) -> bool:
-        return self.channel in ("cli", "console")
+        """Programs written before `person` existed say it by the channel alone."""
+        return self.channel in ("cli", "console") if self.person is None else self.person
 
     @property
     def is_guest(self) -> bool:

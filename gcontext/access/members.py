@@ -6,6 +6,7 @@ from typing import Any
 
 from gcontext import clock
 from gcontext.access.caller import Caller, Role
+from gcontext.access.gate import Gate
 from gcontext.access.records import Records
 from gcontext.errors import Conflict, InvalidArgument, NotFound, clip
 from gcontext.files import json_bytes
@@ -68,7 +69,8 @@ def find_member(snapshot: Snapshot, name: str) -> Member:
 
 
 class Members:
-    def __init__(self, repository: Repository, ref: str) -> None:
+    def __init__(self, repository: Repository, ref: str, gate: Gate) -> None:
+        self._gate = gate
         self._repository = repository
         self._ref = ref
 
@@ -79,6 +81,7 @@ class Members:
 
     def add(self, caller: Caller, name: str, role: Role = Role.MEMBER) -> Member:
         caller.require_person("add members", Role.OWNER)
+        self._gate.check()
         name = " ".join(name.split())
         if not _NAME.fullmatch(name) or find_secrets(name):
             raise InvalidArgument("that is not a member's name", "Use up to 64 letters, digits, spaces and . @ + ' -")
@@ -99,6 +102,8 @@ class Members:
     def set_suspended(self, caller: Caller, name: str, suspended: bool) -> Member:
         verb = "suspend" if suspended else "resume"
         caller.require_person(f"{verb} members", Role.OWNER)
+        if not suspended:  # taking access away must work on a locked vault too
+            self._gate.check()
 
         def change(transaction: Transaction) -> Member:
             member = replace(find_member(transaction.base, name), suspended=suspended)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, field
 from gcontext.access.caller import Role
 from gcontext.files import json_bytes, read_json, write_atomically
 from gcontext.git.objects import Commit, Entry, Snapshot, blob_id
+from gcontext.git.plumbing import FIRST_PARENT_DIFFS
 from gcontext.git.repository import Repository
 from gcontext.names import fold
 
@@ -82,13 +83,9 @@ class MovedFolders:
         return list(self._repository.objects.walk([tip], hide=[after], first_parent=True))[::-1]
 
     def _since_first_deletion(self, trail: _Trail, tip: str) -> list[Commit]:
-        log = self._repository.git(
-            *("log", "--first-parent", "--no-renames", "--diff-filter=D", "--name-only", "--format=%x01%P", "-z", tip)
-        )
-        for record in reversed(log.split("\x01")[1:]):
-            parents, *paths = record.split("\0")
-            if parents and any(_covers(trail, path.strip("\n")) for path in paths):
-                return self._first_parents(tip, parents.split()[0])
+        for commit in self._repository.git.commits([tip], "--first-parent", FIRST_PARENT_DIFFS, "--diff-filter=D"):
+            if commit.parents and any(_covers(trail, change.path) for change in commit.changes):
+                return self._first_parents(tip, commit.parents[0])
         return []
 
     def _follow(self, trail: _Trail, commit: Commit) -> None:

@@ -50,3 +50,9 @@ class Policy:
     @cached_property
     def _prefixes(self) -> tuple[str, ...]:
         return tuple(f"{path}/" for path in self.hidden)
+
+
+def least_reader(needed: Mapping[str, Role], path: str) -> Role:
+    """The lowest role that reads `path`, given `restrictions`."""
+    covering = (role for folder, role in needed.items() if is_within(fold(path), folder))
+    return max(covering, key=lambda role: role.rank, default=Role.MEMBER)

@@ -24,7 +24,7 @@ class Records(Generic[R]):
         self._by_blob: Memo[R | None] = Memo(20_000)
 
     def path(self, name: str) -> str:
-        return f"{self.folder}/{name}.json"
+        return f"{self.folder}/{name.replace('/', '%2F')}.json"
 
     def all(self, snapshot: Snapshot) -> dict[str, R]:
         """Records by name. Don't change the result."""
@@ -35,7 +35,7 @@ class Records(Generic[R]):
 
     def _read_all(self, objects: Objects, tree: str) -> dict[str, R]:
         files = (entry for entry in objects.entries(tree) if entry.kind == "file" and entry.name.endswith(".json"))
-        records = {entry.name.removesuffix(".json"): self._read(objects, entry.id, entry.name) for entry in files}
+        records = {entry.name[:-5].replace("%2F", "/"): self._read(objects, entry.id, entry.name) for entry in files}
         return {name: record for name, record in records.items() if record is not None}
 
     def _read(self, objects: Objects, blob: str, name: str) -> R | None:

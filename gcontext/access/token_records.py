@@ -83,7 +83,7 @@ class Revocations:
         objects = self._repository.objects
         if self._seen and objects.exists(self._seen):
             return [tip, *(commit.id for commit in objects.walk([tip], hide=[self._seen]))]
-        return self._repository.git("rev-list", "--full-history", tip, "--", TOKEN_RECORDS.folder).split()
+        return self._repository.git.ids("rev-list", "--full-history", tip, "--", TOKEN_RECORDS.folder)
 
     def _read(self) -> frozenset[str]:
         return frozenset(self._file.read_text(encoding="utf-8").split()) if self._file.exists() else frozenset()

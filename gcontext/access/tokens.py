@@ -7,6 +7,7 @@ from typing import Literal
 
 from gcontext import clock, limits
 from gcontext.access.caller import Access, Caller, Role, lowest_role, narrowest_access
+from gcontext.access.gate import Gate
 from gcontext.access.members import Member, find_member, members_at
 from gcontext.access.signing import Keyring
 from gcontext.access.token_records import TOKEN_RECORDS, Revocations, TokenKind, TokenRecord
@@ -56,7 +57,9 @@ class Tokens:
         settings: SettingsReader,
         usage: UsageLog,
         secrets_file: SecretsFile,
+        gate: Gate,
     ) -> None:
+        self._gate = gate
         self._repository = repository
         self._ref = ref
         self._keyring = keyring
@@ -80,6 +83,7 @@ class Tokens:
         """`folder` makes a share link. It must be a folder that the caller can read: see `Vault.share`."""
         kind: TokenKind = "share" if folder else "link" if link else "token"
         caller.require_person(*(("share folders", Role.ADMIN) if folder else ("create tokens", Role.MEMBER)))
+        self._gate.check()
         limits.check_length("the token's name", name, limits.NAME_CHARS)
         name = one_line(Redactor(self._secrets_file.known())(name))
         if not name:

@@ -19,7 +19,7 @@ _PLACEHOLDER_NUMBER = re.compile(r"(?<=\[REDACTED_SECRET_)\d+")
 
 
 @dataclass(frozen=True)
-class Message:
+class ChatMessage:
     """`user` is the person. `time` is in epoch seconds."""
 
     role: Literal["user", "assistant"]
@@ -33,7 +33,7 @@ class Conversation:
 
     site: str
     id: str
-    messages: Sequence[Message]
+    messages: Sequence[ChatMessage]
     title: str = ""
     time: float | None = None
 

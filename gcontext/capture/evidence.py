@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from gcontext.app import Vault
 from gcontext.capture.database import Database
-from gcontext.vault.proposals import Proposal
-from gcontext.vault.store import Store
+from gcontext.review.proposal import Proposal
 
 
-class Evidence(NamedTuple):
+class Quotation(NamedTuple):
     """`fact` is as it was proposed, even if a reviewer has reworded it since. `title` is the chat's."""
 
     fact: str
@@ -16,13 +16,13 @@ class Evidence(NamedTuple):
     title: str
 
 
-def evidence_for(store: Store, proposal: Proposal) -> list[Evidence]:
+def evidence_for(vault: Vault, proposal: Proposal) -> list[Quotation]:
     """`proposal` must come from the quarantine, which checks that the person may see it."""
     if not proposal.private:
         return []
-    redact = store.redactor()
-    with Database(store.repository.state_dir).transaction(writing=False) as db:
+    redact = vault.store.redactor()
+    with Database(vault.repository.state_dir).transaction(writing=False) as db:
         rows = db.execute(
             "SELECT fact, sentence, source, title FROM facts WHERE proposal = ? ORDER BY id", (proposal.id,)
         )
-        return [Evidence(*map(redact, row)) for row in rows]
+        return [Quotation(*map(redact, row)) for row in rows]

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from gcontext import clock
-from gcontext.capture.chats import Conversation, Message
+from gcontext.capture.chats import ChatMessage, Conversation
 from gcontext.capture.jsonstream import Damage, JsonStream
 from gcontext.errors import clip
 
@@ -102,7 +102,7 @@ def _author(raw: _Json) -> str:
     return str((raw.get("author") or {}).get("role"))
 
 
-def _chatgpt_message(raw: _Json) -> Message | None:
+def _chatgpt_message(raw: _Json) -> ChatMessage | None:
     role, content = _ROLES.get(_author(raw)), raw.get("content") or {}
     hidden = (raw.get("metadata") or {}).get("is_visually_hidden_from_conversation")
     if not role or hidden or (raw.get("recipient") or "all") != "all":
@@ -111,7 +111,7 @@ def _chatgpt_message(raw: _Json) -> Message | None:
         return None
     parts = content.get("parts") or []
     text = parts if isinstance(parts, str) else "\n".join(filter(None, map(_chatgpt_part, parts)))
-    return Message(role, _CITATION.sub("", text), _time(raw.get("create_time")))
+    return ChatMessage(role, _CITATION.sub("", text), _time(raw.get("create_time")))
 
 
 def _chatgpt_part(part: object) -> str:
@@ -124,7 +124,7 @@ def _claude(item: _Json, roles: set[str]) -> Conversation:
         raise TypeError("the messages are not a list")
     roles.update(str(raw.get("sender")) for raw in item["chat_messages"])
     messages = [
-        Message(role, _claude_text(raw, role), _time(raw.get("created_at")))
+        ChatMessage(role, _claude_text(raw, role), _time(raw.get("created_at")))
         for raw in item["chat_messages"]
         if (role := _ROLES.get(raw.get("sender")))
     ]
@@ -145,7 +145,7 @@ def _texts(content: Any) -> list[str]:
 
 def _transcript(stream: JsonStream) -> Iterator[Conversation | Damage]:
     session, title, size = "", "", 0
-    messages: list[Message] = []
+    messages: list[ChatMessage] = []
     for line in stream.objects(lambda item: "sessionId" in item or "parentUuid" in item):
         if isinstance(line, Damage):
             yield Damage(f"a line of the transcript: {line.why}")
@@ -168,7 +168,7 @@ def _transcript(stream: JsonStream) -> Iterator[Conversation | Damage]:
         yield Conversation("claude-code", session, messages, title)
 
 
-def _transcript_message(line: _Json) -> Message | None:
+def _transcript_message(line: _Json) -> ChatMessage | None:
     """Many `user` lines are not the person: tool results, subagents' prompts, summaries and command output."""
     if any(line.get(flag) for flag in ("isMeta", "isSidechain", "isCompactSummary")):
         return None
@@ -181,4 +181,4 @@ def _transcript_message(line: _Json) -> Message | None:
         return None
     texts = (_INJECTED.sub("", text).strip() for text in _texts(content))
     text = "\n".join(text for text in texts if text and not text.startswith(_NOT_TYPED))
-    return Message(_ROLES[kind], text, _time(line.get("timestamp"))) if text else None
+    return ChatMessage(_ROLES[kind], text, _time(line.get("timestamp"))) if text else None

@@ -32,8 +32,8 @@ def run(hook: Callable[[Path], None], *, seconds: float) -> NoReturn:
 
 def give_map(folder: Path) -> None:
     from gcontext.access.caller import Role
+    from gcontext.app import Vault
     from gcontext.capture.prefill import END, START
-    from gcontext.vault.facade import Vault
 
     with suppress(Locked):
         vault = Vault(folder, environ=os.environ)
@@ -60,9 +60,9 @@ def capture(folder: Path) -> None:
         return
     note_transcript(located[1] / "gcontext", transcript)
 
+    from gcontext.app import Vault
     from gcontext.capture.inbox import Inbox
-    from gcontext.vault.facade import Vault
 
     with suppress(Locked):
         vault = Vault(folder, environ=os.environ)
-        collect_transcripts(vault, Inbox(vault.store))
+        collect_transcripts(vault, Inbox(vault))

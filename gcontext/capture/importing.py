@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gcontext.access.caller import Caller
+from gcontext.app import Vault
 from gcontext.capture import rules
 from gcontext.capture.chats import Conversation
 from gcontext.capture.exports import UNPACKED_BYTES, read_export
@@ -12,7 +13,6 @@ from gcontext.capture.jsonstream import Damage
 from gcontext.capture.pipeline import Pipeline
 from gcontext.markdown.facts import fact_key
 from gcontext.progress import Progress, silent
-from gcontext.vault.facade import Vault
 
 _STEP_CHARS = 2_000_000
 _LISTED = 1_000

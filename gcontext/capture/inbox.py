@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from gcontext import clock, limits
 from gcontext.access.caller import Access, Caller, Role
-from gcontext.capture.chats import Conversation, Message, digest, label, scrubbed
+from gcontext.app import Vault
+from gcontext.capture.chats import ChatMessage, Conversation, digest, label, scrubbed
 from gcontext.capture.database import Database
 from gcontext.errors import Forbidden
-from gcontext.vault.store import Store
 
-__all__ = ["BATCH_SECONDS", "Conversation", "Inbox", "Message", "Receipt", "Waiting", "may_capture"]
+__all__ = ["BATCH_SECONDS", "ChatMessage", "Conversation", "Inbox", "Receipt", "Waiting", "may_capture"]
 
 BATCH_SECONDS = 600
 _SENDER_FIELDS = ("member", "role", "access", "channel", "token_id", "token_name", "client")
@@ -52,14 +52,14 @@ def sender_of(stored: str) -> Caller:
 class Inbox:
     """Cheap to make, and safe to share between threads and processes."""
 
-    def __init__(self, store: Store, now: Callable[[], float] = time.time) -> None:
-        self._store = store
+    def __init__(self, vault: Vault, now: Callable[[], float] = time.time) -> None:
+        self._vault = vault
         self._now = now
-        self.database = Database(store.repository.state_dir)
+        self.database = Database(vault.repository.state_dir)
 
     def check(self, caller: Caller) -> None:
-        self._store.gate.check()
-        if not may_capture(self._store.admit(caller)):
+        self._vault.gate.check()
+        if not may_capture(self._vault.store.admit(caller)):
             raise Forbidden(
                 "chats are taken only from an owner or admin with full access, on a server that isn't read-only",
                 "Use such a key to capture. Other keys can still read the map.",
@@ -107,7 +107,7 @@ class Inbox:
         messages: list[tuple[bytes, Waiting]] = []
         redacted = 0
         for conversation in conversations:
-            redact = self._store.redactor()
+            redact = self._vault.store.redactor()
             chat = f"{label(conversation.site, redact, 24)} {label(conversation.id, redact, 64)}"
             title = " ".join(scrubbed(conversation.title, redact).split())[: limits.NAME_CHARS]
             for message in conversation.messages:
@@ -118,7 +118,7 @@ class Inbox:
             redacted += redact.count
         return messages, redacted
 
-    def _times(self, message: Message, conversation: Conversation) -> Iterator[float]:
+    def _times(self, message: ChatMessage, conversation: Conversation) -> Iterator[float]:
         yield from (moment for moment in (message.time, conversation.time) if moment and 0 < moment < _YEAR_3000)
         yield self._now()
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from gcontext import limits, yamltext
+from gcontext.app import Vault
 from gcontext.capture.distilled import Distilled, attributed
 from gcontext.capture.inbox import Waiting
 from gcontext.capture.prose import without_code
 from gcontext.settings.local import variable_name, web_address
-from gcontext.vault.store import Store
 from gcontext.yamltext import YamlProblem
 
 # Small enough for the 4,096-token context that local servers default to.
@@ -50,15 +50,15 @@ class ModelFailed(Exception):
 
 
 @dataclass(frozen=True)
-class Model:
+class ChatModel:
     url: str
     name: str
     timeout: float
     key_variable: str | None
 
     @classmethod
-    def configured(cls, store: Store) -> "Model | None":
-        node = store.local.sections.get("distiller")
+    def configured(cls, vault: Vault) -> "ChatModel | None":
+        node = vault.local.sections.get("distiller")
         if node is None:
             return None
         try:
@@ -73,13 +73,13 @@ class Model:
                 variable_name(key, "api_key_env") if key else None,
             )
         except YamlProblem as problem:
-            raise store.local.invalid(problem) from None
+            raise vault.local.invalid(problem) from None
 
-    def distil(self, store: Store, messages: Sequence[Waiting], member: str) -> list[Distilled]:
+    def distil(self, vault: Vault, messages: Sequence[Waiting], member: str) -> list[Distilled]:
         said = [message for message in messages if message.role == "user"]
         if not said:
             return []
-        redact = store.redactor()  # secrets.env may have grown since these were stored
+        redact = vault.store.redactor()  # secrets.env may have grown since these were stored
         chat = [{"role": message.role, "text": redact(shown(message))} for message in messages]
         prompt = [
             {"role": "system", "content": _INSTRUCTIONS},
@@ -87,18 +87,18 @@ class Model:
         ]
         request = {"model": self.name, "messages": prompt}
         try:
-            reply = self._post(store, request | {"temperature": 0, "max_tokens": 1_500, "response_format": _FORMAT})
+            reply = self._post(vault, request | {"temperature": 0, "max_tokens": 1_500, "response_format": _FORMAT})
         except ModelFailed as failure:
             if failure.status not in (400, 422):
                 raise
-            reply = self._post(store, request)  # some endpoints refuse one of those options
+            reply = self._post(vault, request)  # some endpoints refuse one of those options
         found = (_grounded(fact, quote, said, member) for fact, quote in _claims(reply))
         return [item for item in found if item][:_FACTS_PER_REQUEST]
 
-    def _post(self, store: Store, request: dict[str, Any]) -> bytes:
+    def _post(self, vault: Vault, request: dict[str, Any]) -> bytes:
         import httpx2
 
-        key = store.environ.get(self.key_variable, "").strip() if self.key_variable else None
+        key = vault.environ.get(self.key_variable, "").strip() if self.key_variable else None
         if key is not None and not re.fullmatch(r"[!-~]+", key):
             raise ModelFailed(f"{self.key_variable}, which should hold the model's key, is not set to one")
         deadline, body = time.monotonic() + self.timeout, bytearray()

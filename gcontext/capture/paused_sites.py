@@ -6,8 +6,8 @@ import time
 from gcontext import clock
 from gcontext.access.caller import Caller
 from gcontext.access.usage import Usage
+from gcontext.app import Vault
 from gcontext.names import fold
-from gcontext.vault.facade import Vault
 
 RECENT_DAYS = 7
 _CHATGPT = re.compile(r"gpt|openai", re.IGNORECASE)

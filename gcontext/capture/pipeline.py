@@ -9,17 +9,16 @@ from typing import Any
 
 from gcontext import clock
 from gcontext.access.caller import Caller
+from gcontext.app import Vault
 from gcontext.capture.database import Database
 from gcontext.capture.inbox import Inbox, Waiting, sender_of
-from gcontext.capture.model import REQUEST_CHARS, Model, ModelFailed, shown
+from gcontext.capture.model import REQUEST_CHARS, ChatModel, ModelFailed, shown
 from gcontext.capture.proposing import Proposer
 from gcontext.capture.transcripts import collect_transcripts, waiting_transcripts
 from gcontext.errors import Busy, Forbidden, GcontextError
 from gcontext.git.lock import Lock
 from gcontext.markdown.facts import fact_key
 from gcontext.progress import Progress, silent
-from gcontext.vault.facade import Vault
-from gcontext.vault.store import Store
 
 logger = logging.getLogger(__name__)
 _MESSAGES_PER_STEP = 500
@@ -27,7 +26,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 30, 3_600
 
 
 @dataclass
-class Outcome:
+class Distillation:
     """`delayed` says why something is still waiting."""
 
     proposals: list[str] = field(default_factory=list)
@@ -39,34 +38,34 @@ class Pipeline:
     def __init__(self, vault: Vault, now: Callable[[], float] = time.time, *, use_model: bool = True) -> None:
         self._vault = vault
         self._now = now
-        self.model = Model.configured(vault.store) if use_model else None
-        self.inbox = Inbox(vault.store, now)
+        self.model = ChatModel.configured(vault) if use_model else None
+        self.inbox = Inbox(vault, now)
         self._database = self.inbox.database
         self._proposer = Proposer(vault, self._database)
-        self._lock = Lock(vault.store.repository.state_dir / "locks" / "distiller.lock")
+        self._lock = Lock(vault.repository.state_dir / "locks" / "distiller.lock")
         self._logged: set[str] = set()
 
-    def run_due(self, stopping: threading.Event | None = None) -> Outcome:
+    def run_due(self, stopping: threading.Event | None = None) -> Distillation:
         """A server's round: only batches that have closed, and nothing while another process is at it."""
-        store = self._vault.store
-        if store.gate.is_locked or store.local.read_only or not self._database.folder.exists():
-            return Outcome()
+        vault = self._vault
+        if vault.gate.is_locked or vault.local.read_only or not self._database.folder.exists():
+            return Distillation()
         try:
             outcome = self._run(silent, stopping or threading.Event(), at_once=False)
         except GcontextError as error:
-            outcome = Outcome(delayed=[str(error)])
+            outcome = Distillation(delayed=[str(error)])
         for why in set(outcome.delayed) - self._logged:
             logger.warning("Captured chats are waiting: %s", why)
         self._logged.update(outcome.delayed)
         return outcome
 
-    def run_now(self, progress: Progress = silent) -> Outcome:
+    def run_now(self, progress: Progress = silent) -> Distillation:
         """Close every batch and do all that can be done, whatever failed before."""
-        self._vault.store.gate.check()
+        self._vault.gate.check()
         return self._run(progress, threading.Event(), at_once=True)
 
-    def _run(self, progress: Progress, stopping: threading.Event, *, at_once: bool) -> Outcome:
-        outcome = Outcome()
+    def _run(self, progress: Progress, stopping: threading.Event, *, at_once: bool) -> Distillation:
+        outcome = Distillation()
         try:
             with self._lock.held(timeout=30 if at_once else 0):
                 collect_transcripts(self._vault, self.inbox)
@@ -93,10 +92,12 @@ class Pipeline:
             )
             return [(batch, sender_of(sender)) for batch, sender in rows]
 
-    def _distil(self, batch: int, member: str, outcome: Outcome, progress: Progress, stopping: threading.Event) -> None:
+    def _distil(
+        self, batch: int, member: str, outcome: Distillation, progress: Progress, stopping: threading.Event
+    ) -> None:
         from gcontext.capture import rules  # slow to compile, and most servers never need it
 
-        store = self._vault.store
+        vault = self._vault
         with self._database.transaction(writing=False) as db:
             total = db.execute("SELECT count(*) FROM messages WHERE batch = ?", (batch,)).fetchone()[0]
             delay = db.execute("SELECT why FROM delay WHERE until > ?", (self._now(),)).fetchone()
@@ -104,15 +105,15 @@ class Pipeline:
             outcome.delayed.append(delay[0])
             return
         done = 0
-        while not stopping.is_set() and not store.gate.is_locked and (step := self._next_messages(batch)):
+        while not stopping.is_set() and not vault.gate.is_locked and (step := self._next_messages(batch)):
             messages, ids = list(step.values()), [(number,) for number in step]
             try:
-                found = self.model.distil(store, messages, member) if self.model else rules.distil(messages, member)
+                found = self.model.distil(vault, messages, member) if self.model else rules.distil(messages, member)
             except ModelFailed as failure:
                 self._put_off(ids, failure)
                 outcome.delayed.append(str(failure))
                 return
-            redact = store.redactor()
+            redact = vault.store.redactor()
             rows = []
             for fact, sentence, message in found:
                 fact, source = redact(fact), f"{message.chat} {message.day}"
@@ -154,7 +155,7 @@ class Pipeline:
             db.execute("INSERT OR REPLACE INTO delay VALUES (1, ?, ?, ?)", row)
             db.executemany("UPDATE messages SET failures = failures + 1 WHERE id = ?", ids)
 
-    def _propose(self, batch: int, sender: Caller, outcome: Outcome, stopping: threading.Event) -> None:
+    def _propose(self, batch: int, sender: Caller, outcome: Distillation, stopping: threading.Event) -> None:
         try:
             for result in self._proposer.propose(batch, sender, stopping):
                 if isinstance(result, GcontextError):
@@ -166,10 +167,10 @@ class Pipeline:
             outcome.delayed.append(error.cause)
 
 
-def inbox_status(store: Store) -> dict[str, Any]:
+def inbox_status(vault: Vault) -> dict[str, Any]:
     """Counts only. `next_batch` is when the oldest open batch closes, if nothing more arrives."""
     now = time.time()
-    with Database(store.repository.state_dir).transaction(writing=False) as db:
+    with Database(vault.repository.state_dir).transaction(writing=False) as db:
         messages, chats = db.execute("SELECT count(*), count(DISTINCT chat) FROM messages").fetchone()
         facts = db.execute("SELECT count(*) FROM facts WHERE proposal IS NULL").fetchone()[0]
         closes = db.execute("SELECT min(closes) FROM batches WHERE closes > ?", (now,)).fetchone()[0]
@@ -178,7 +179,7 @@ def inbox_status(store: Store) -> dict[str, Any]:
         "messages": messages,
         "conversations": chats,
         "facts": facts,
-        "transcripts": len(waiting_transcripts(store.repository.state_dir)),
+        "transcripts": len(waiting_transcripts(vault.repository.state_dir)),
         "next_batch": clock.iso(closes) if closes else None,
         "delayed": {"why": delay[0], "until": clock.iso(delay[1])} if delay else None,
     }

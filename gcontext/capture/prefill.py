@@ -3,7 +3,7 @@
 import re
 
 from gcontext.access.caller import Caller
-from gcontext.vault.facade import Vault
+from gcontext.app import Vault
 
 # Plain words, because editors escape or swallow punctuation. extension/markers.json holds the same two.
 START = "BEGIN GCONTEXT NOTES"

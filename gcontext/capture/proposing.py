@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from gcontext import limits
 from gcontext.access.caller import Caller
+from gcontext.app import Vault
 from gcontext.capture.database import Database
 from gcontext.capture.distilled import unattributed
 from gcontext.errors import Busy, GcontextError, Locked, QuarantineFull
 from gcontext.markdown.facts import fact_key
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import Proposal
+from gcontext.review.proposal import Proposal
 from gcontext.vault.view import View
 
 # A proposal is approved or rejected whole, so it has to stay short enough to read.
@@ -21,7 +21,7 @@ _FACTS_PER_ROUND = FACTS_PER_PROPOSAL * limits.PROPOSALS_PER_TOKEN
 _CONFIDENCE = 0.5
 
 
-class _Fact(NamedTuple):
+class _Queued(NamedTuple):
     id: int
     text: str
     source: str
@@ -77,22 +77,22 @@ class Proposer:
         """Until this changes, what was refused would be refused again."""
         return self._vault.store.tip().commit, tuple(self._waiting())
 
-    def _facts(self, batch: int, after: int) -> list[_Fact]:
+    def _facts(self, batch: int, after: int) -> list[_Queued]:
         with self._database.transaction(writing=False) as db:
             rows = db.execute(
                 "SELECT id, fact, source FROM facts WHERE proposal IS NULL AND batch = ? AND id > ?"
                 " ORDER BY id LIMIT ?",
                 (batch, after, _FACTS_PER_ROUND),
             )
-            return [_Fact(*row) for row in rows]
+            return [_Queued(*row) for row in rows]
 
-    def _grouped(self, sender: Caller, facts: list[_Fact]) -> Iterator[tuple[str, list[_Fact]]]:
+    def _grouped(self, sender: Caller, facts: list[_Queued]) -> Iterator[tuple[str, list[_Queued]]]:
         view = self._vault.store.view(sender)
-        notes: dict[str, list[_Fact]] = {}
+        notes: dict[str, list[_Queued]] = {}
         for fact in facts:
             notes.setdefault(self._route(view, fact), []).append(fact)
         for path, bound in notes.items():
-            group: list[_Fact] = []
+            group: list[_Queued] = []
             for fact in bound:
                 if len(group) == FACTS_PER_PROPOSAL or len(_sources([*group, fact])) > limits.REASON_CHARS:
                     yield path, group
@@ -100,27 +100,28 @@ class Proposer:
                 group.append(fact)
             yield path, group
 
-    def _route(self, view: View, fact: _Fact) -> str:
+    def _route(self, view: View, fact: _Queued) -> str:
         # Without the speaker's name, which would draw every fact to the note about them.
         text = unattributed(fact.text, view.caller.member)
         router = self._vault.router
         # A fact that a note has already is sent there, where the writer drops it as a duplicate.
         return router.holder(view, fact.text) or router.route(view, text)
 
-    def _submit(self, sender: Caller, path: str, group: list[_Fact]) -> Proposal | None:
+    def _submit(self, sender: Caller, path: str, group: list[_Queued]) -> Proposal | None:
         writer = self._vault.writer
         intake = writer.intake(sender)
         texts = intake.facts("facts", [fact.text for fact in group])
-        request = intake.request(
+        change = intake.change(
             "capture",
-            intake.path(path),
-            texts,
+            intake.fact_edit(intake.path(path), texts),
             confidence=_CONFIDENCE,
             reason="Distilled from chats, and not yet checked by a person",
             agent="import" if sender.is_person else None,
             source=_sources(group),
         )
-        result = writer.submit(sender, replace(request, hold="low_confidence", private=True, anywhere=True))
+        result = writer.submit(
+            sender, replace(change, follow=False), hold="low_confidence", private=True, anywhere=True
+        )
         # Looked up, not taken from the result: after a crash at this point, the repeat is only a duplicate.
         waiting = self._waiting()
         homes = {fact_key(text): item.id for item in waiting.values() if item.private for text in item.facts}
@@ -146,5 +147,5 @@ class Proposer:
             )
 
 
-def _sources(facts: list[_Fact]) -> str:
+def _sources(facts: list[_Queued]) -> str:
     return "; ".join(dict.fromkeys(fact.source for fact in facts))

@@ -9,8 +9,8 @@ from gcontext.errors import Forbidden, InvalidArgument, NotFound, TooLarge
 from gcontext.files import json_bytes, read_json, write_atomically
 
 if TYPE_CHECKING:
+    from gcontext.app import Vault
     from gcontext.capture.inbox import Inbox
-    from gcontext.vault.facade import Vault
 
 logger = logging.getLogger(__name__)
 _FOLDER = Path("capture", "transcripts")
@@ -35,7 +35,7 @@ def collect_transcripts(vault: "Vault", inbox: "Inbox") -> None:
     from gcontext.capture.chats import Conversation
     from gcontext.capture.exports import read_export
 
-    for note in waiting_transcripts(vault.store.repository.state_dir):
+    for note in waiting_transcripts(vault.repository.state_dir):
         path = read_json(note).get("path")
         try:
             for item in read_export(Path(path)) if isinstance(path, str) else ():

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gcontext.cli.wiring import hooks
 from gcontext.errors import NotFound
 from gcontext.git.support import locate
 
 if TYPE_CHECKING:
-    from gcontext.vault.facade import Vault
+    from gcontext.app import Vault
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 ROLE = click.Choice(["owner", "admin", "member"])
@@ -51,9 +50,6 @@ def vault_folder() -> Path:
 
 
 def open_vault(folder: Path | None = None, config: Path | None = None) -> "Vault":
-    from gcontext.vault.facade import Vault
+    from gcontext.app import Vault  # `--help` and `--version` don't need the core
 
-    vault = Vault(folder or vault_folder(), environ=os.environ, config=config)
-    for opened in hooks("opened"):
-        opened(vault)
-    return vault
+    return Vault(folder or vault_folder(), environ=os.environ, config=config, stale_reads=True)

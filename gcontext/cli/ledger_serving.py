@@ -6,16 +6,20 @@ from pathlib import Path
 
 from gcontext.access.audit import AuditLog
 from gcontext.background import Service
+from gcontext.cli.context import open_vault
 from gcontext.cli.output import warn
-from gcontext.cli.wiring import hooks
 from gcontext.ledger import Ledger
 from gcontext.settings.local import Address
+from gcontext.sync.service import sync_services
 
 
 def open_ledger(folder: Path, config: Path | None = None) -> tuple[Ledger, list[Service]]:
-    """The ledger as other features adjust it, such as strict sync, and the services that they want beside it."""
+    """The ledger, and the services that it needs. To sync, it must be in a vault, and then it syncs as that does."""
     ledger = Ledger.open(folder, environ=os.environ, config=config)
-    return ledger, [service for join in hooks("join_ledger") for service in join(ledger.repository, ledger.local)]
+    if ledger.local.sync == "off":
+        return ledger, []
+    vault = open_vault(folder, config)
+    return Ledger(vault.repository, vault.local, vault.keyring), sync_services(vault, vault.strict)
 
 
 def run_ledger(folder: Path, listen_on: str | None, stdio: bool, config: Path | None, days: float | None) -> None:

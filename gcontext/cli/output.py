@@ -62,6 +62,12 @@ def print_write_result(result: dict[str, Any], as_json: bool) -> None:
         say(f"Not saved: a duplicate in {result['path']} ({result['reason']}).")
     if result["redacted"]:
         say(f"Secrets redacted: {result['redacted']}.")
+    if "moved_from" in result:
+        say(f"{result['moved_from']} has moved to {result['path']}.")
+    for dropped in result.get("dropped", ()):
+        say(f"Left out ({dropped['reason']}): {dropped['fact']}")
+    if "why" in result:
+        say(f"The reviewer said: {result['why']}")
     for similar in result.get("similar", ()):
         say(f"Similar: {similar}")
     return None

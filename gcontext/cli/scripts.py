@@ -3,28 +3,27 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import Any
 
+import anyio
+
+from gcontext.access.caller import Caller
+from gcontext.app import Vault
 from gcontext.cli.context import open_vault
 from gcontext.cli.output import print_json, printable, warn
-
-if TYPE_CHECKING:
-    from gcontext.access.caller import Caller
-    from gcontext.connections.service import Connections
-    from gcontext.vault.facade import Vault
+from gcontext.connections.layout import existing_path
+from gcontext.connections.service import Connections
 
 
 def open_connections() -> tuple["Vault", "Connections", "Caller"]:
-    from gcontext.connections.service import Connections
 
     vault = open_vault()
-    return vault, Connections(vault.store), vault.owner()
+    return vault, Connections(vault), vault.owner()
 
 
 def warn_of_uncommitted(vault: "Vault", name: str) -> None:
-    from gcontext.vault.hand_edits import HandEdits
 
-    for edit in HandEdits(vault.store).unseen():
+    for edit in vault.hand_edits.unseen():
         if edit.path.startswith(f"connections/{name}/") and not edit.path.endswith(".md"):
             warn(f"warning: only committed code counts, and the edit to {edit.path} isn't: {edit.reason}")
 
@@ -40,9 +39,6 @@ def run_and_report(
     as_json: bool,
 ) -> None:
     """Exits with 1 if the script fails."""
-    import anyio
-
-    from gcontext.connections.layout import existing_path
 
     warn_of_uncommitted(vault, existing_path(path).name)
     result = anyio.run(connections.run_script, vault.owner(), path, args, params, seconds)
@@ -60,3 +56,16 @@ def run_and_report(
             warn(f"error: the script exited with code {result.exit_code}.")
     if result.exit_code:
         sys.exit(1)
+
+
+def secrets_summary(connection: dict[str, Any]) -> str:
+    held = (f"{name} {'present' if present else 'missing'}" for name, present in connection["secrets"].items())
+    return ", ".join(held) or "no secrets"
+
+
+def condition(connection: dict[str, Any]) -> str:
+    if "problem" in connection:
+        return f"invalid: {connection['problem']}"
+    if not connection["trusted"]:
+        return f"untrusted: gcontext connection trust {connection['name']}"
+    return "ready" if all(connection["secrets"].values()) else "needs a value in secrets.env"

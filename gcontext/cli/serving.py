@@ -3,74 +3,120 @@
 import shlex
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from gcontext.access.caller import Caller
 from gcontext.access.probe import is_probe
-from gcontext.background import every
+from gcontext.app import Vault
+from gcontext.background import Service, every
+from gcontext.capture.pipeline import Pipeline
 from gcontext.cli.output import say, warn
-from gcontext.cli.wiring import hooks
+from gcontext.clients.address import announced
+from gcontext.connections.secrets import Secrets
+from gcontext.connections.service import Connections
+from gcontext.console.demo import is_demo, refuse_agents
+from gcontext.errors import Forbidden
 from gcontext.git.upkeep import repack_if_due
+from gcontext.githooks.keeping import keep_hooks
 from gcontext.launch import own_command
+from gcontext.ledger.service import Ledger
+from gcontext.server import connection_tools, ledger_tools
 from gcontext.server.gateway import Gateway
 from gcontext.server.protocol import serve_stdio
 from gcontext.server.read_tools import INSTRUCTIONS, VaultResources, ask, read_tools
+from gcontext.server.search_tools import search_tools
 from gcontext.server.tools import Prompt
 from gcontext.server.write_tools import write_tools
 from gcontext.settings.local import Address
-from gcontext.vault.address import announced
-from gcontext.vault.facade import Vault
+from gcontext.sync.service import sync_services
 from gcontext.vault.setup import exclude_secrets_file
 from gcontext.vault.watcher import Watcher
+
+if TYPE_CHECKING:
+    from gcontext.console.site import Site
 
 DEFAULT_TOOLSETS = ("vault", "ledger")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Serving:
-    """A server being put together. `address` is None over stdio. `welcome` is printed by `gcontext up`."""
+    """`site` is the console, which a server has unless it is on stdio."""
 
-    vault: Vault
     gateway: Gateway
-    toolsets: Collection[str]
-    address: Address | None
-    greeting: bool = False
-    welcome: list[str] = field(default_factory=list)
-
-    @property
-    def base_url(self) -> str:
-        return self.vault.store.local.public_url or (self.address.url if self.address else "")
+    site: "Site | None"
 
 
-def assemble(
-    vault: Vault,
-    toolsets: Collection[str] = DEFAULT_TOOLSETS,
-    address: Address | None = None,
-    *,
-    greeting: bool = False,
-) -> Serving:
-    store = vault.store
-    exclude_secrets_file(store.repository)
+def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address: Address | None = None) -> Serving:
+    """`address` is None over stdio."""
+    if is_demo(vault) and address is None:
+        refuse_agents()
+    exclude_secrets_file(vault.repository)
+    keep_hooks(vault.repository)
     gateway = Gateway(
-        local=store.local,
+        local=vault.local,
         audit=vault.audit,
-        gate=store.gate,
+        gate=vault.gate,
         authenticate=lambda token, in_url: vault.tokens.authenticate(token, in_url=in_url),
         is_probe=partial(is_probe, vault.keyring),
-        fetch_token=vault.tokens.fetch if store.repository.follower else None,
+        fetch_token=vault.tokens.fetch if vault.strict else None,
         usage=vault.usage,
     )
+    if is_demo(vault):
+        gateway.authenticate = refuse_agents
+    ledger = Ledger(vault.repository, vault.local, vault.keyring)
+    gateway.services += [
+        Watcher(vault.store, vault.quarantine.tidy),
+        every(30, partial(repack_if_due, vault.repository)),
+        _distilling(Pipeline(vault)),  # a mistake under `distiller` stops the start
+        *ledger_tools.retention(ledger),
+        *sync_services(vault, vault.strict),
+    ]
     if "vault" in toolsets:
-        gateway.instructions.append(INSTRUCTIONS)
-        gateway.add_tools([*read_tools(vault), *write_tools(vault)])
-        gateway.prompts.append(Prompt(ask))
-        gateway.resources = VaultResources(vault)
-    gateway.services += [Watcher(store, vault.quarantine.tidy), every(30, partial(repack_if_due, store.repository))]
-    serving = Serving(vault, gateway, toolsets, address, greeting)
-    for attach in hooks("attach"):
-        attach(serving)
-    return serving
+        _offer_vault(vault, gateway)
+    if "connections" in toolsets:
+        _offer_connections(vault, gateway, over_http=address is not None)
+    if "ledger" in toolsets:
+        gateway.instructions.append(ledger_tools.INSTRUCTIONS)
+        gateway.add_tools(ledger_tools.ledger_tools(ledger))
+    return Serving(gateway, _offer_pages(vault, gateway, address, toolsets) if address else None)
+
+
+def _distilling(pipeline: Pipeline) -> Service:
+    return lambda stopping: every(5, lambda: pipeline.run_due(stopping), first_after=1)(stopping)
+
+
+def _offer_vault(vault: Vault, gateway: Gateway) -> None:
+    gateway.instructions.append(INSTRUCTIONS)
+    gateway.add_tools([*read_tools(vault), *write_tools(vault), *search_tools(vault)])
+    gateway.prompts.append(Prompt(ask))
+    gateway.resources = VaultResources(vault)
+    searcher = vault.searcher
+    gateway.services += [searcher.keep_up, *([searcher.keep_embedding] if searcher.semantic else [])]
+
+
+def _offer_connections(vault: Vault, gateway: Gateway, *, over_http: bool) -> None:
+    connections = Connections(vault)
+    gateway.add_tools(connection_tools.connection_tools(connections))
+    gateway.prompts.append(Prompt(connection_tools.setup, connections.open_to))
+    if over_http and not vault.local.allow_http_scripts:
+        warn("Connections are not offered over HTTP until local.yaml has `allow_http_scripts: true`.")
+    else:
+        gateway.instructions.append(connection_tools.INSTRUCTIONS)
+    for warning in Secrets(vault).warnings():
+        warn(f"warning: {warning}")
+
+
+def _offer_pages(vault: Vault, gateway: Gateway, address: Address, toolsets: Collection[str]) -> "Site":
+    # Jinja and the rest would slow the start of every stdio server.
+    from gcontext.console.routes import routes
+    from gcontext.console.site import Site
+    from gcontext.server.extension_routes import extension_routes
+
+    site = Site(vault, gateway, address, is_demo(vault))
+    gateway.routes += [*routes(site), *(extension_routes(vault, gateway) if "vault" in toolsets else ())]
+    return site
 
 
 def run_stdio(vault: Vault, toolsets: Collection[str], caller: Caller) -> None:
@@ -80,26 +126,30 @@ def run_stdio(vault: Vault, toolsets: Collection[str], caller: Caller) -> None:
 def run_http(vault: Vault, toolsets: Collection[str], listen_on: str | None, *, greeting: bool = False) -> None:
     from gcontext.server.http import http_app, listen, serve_http
 
-    store = vault.store
     vault.keyring.keys()  # a missing or weak key should stop the start, not fail each call
-    listener, address = listen(Address.choose(listen_on, store.environ, store.local))
-    serving = assemble(vault, toolsets, address, greeting=greeting)
+    listener, address = listen(Address.choose(listen_on, vault.environ, vault.local))
+    serving = assemble(vault, toolsets, address)
 
     def ready() -> None:
-        warn(f"gcontext is serving {store.repository.folder} at {address.url}/mcp")
-        if greeting:
-            _greet(serving)
+        warn(f"gcontext is serving {vault.repository.folder} at {address.url}/mcp")
+        if greeting and serving.site:
+            _greet(vault, serving.site)
 
-    with announced(store, address), suppress(KeyboardInterrupt):
+    with announced(vault, address), suppress(KeyboardInterrupt):
         serve_http(http_app(serving.gateway, address, ready), listener)
 
 
-def _greet(serving: Serving) -> None:
-    command = shlex.join(own_command(serving.vault.store.repository.folder))
+def _greet(vault: Vault, site: "Site") -> None:
+    try:
+        link = site.sign_ins.link(vault.owner(), site.base_url)
+        console = f"Open the console. The link works once; `gcontext console` makes another:\n  {link}"
+    except Forbidden as error:
+        console = f"There is no link to the console: {error.cause}. {error.hint}"
+    command = shlex.join(own_command(vault.repository.folder))
     lines = [
-        *serving.welcome,
+        console,
         f"Connect an agent on this machine (claude-code, cursor, vscode and more):\n  {command} connect claude-code",
-        f"Or make a token for {serving.base_url}/mcp:\n  {command} token create my-agent",
+        f"Or make a token for {site.base_url}/mcp:\n  {command} token create my-agent",
         "Press Ctrl-C to stop.",
     ]
     say("\n" + "\n\n".join(lines))

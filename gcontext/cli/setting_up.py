@@ -1,14 +1,12 @@
 """The steps that `init`, `up` and `clone` share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from gcontext.app import Vault, equip
 from gcontext.cli.context import open_vault
 from gcontext.cli.output import progress_bars, warn
-from gcontext.cli.wiring import hooks
-
-if TYPE_CHECKING:
-    from gcontext.vault.facade import Vault
+from gcontext.vault.setup import set_up
 
 _SAID = {
     "created": "Created a vault in {folder}.",
@@ -18,15 +16,19 @@ _SAID = {
 }
 
 
-def prepare(folder: Path, config: Path | None = None) -> tuple["Vault", dict[str, Any]]:
-    """Make `folder` a vault if it isn't one. Returns it, and a report of what was done."""
-    from gcontext.vault.setup import set_up
+def prepare(folder: Path, config: Path | None = None, *, index: bool = True) -> tuple["Vault", dict[str, Any]]:
+    """Make `folder` a vault if it isn't one. Returns it, and a report of what was done.
+
+    A server indexes while it answers, so it goes without `index`.
+    """
 
     with progress_bars() as progress:
         report = set_up(folder.expanduser(), progress)
         vault = open_vault(report.folder, config)
-        for after_init in hooks("after_init"):
-            after_init(vault, progress)
+        equip(vault)
+        if index:
+            vault.searcher.catch_up(progress, eager=True)
+            vault.searcher.embed(progress)
     redact = vault.store.redactor()
     left_out = [{"path": redact(path), "reason": reason} for path, reason in report.left_out.items()]
     if left_out:

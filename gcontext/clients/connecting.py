@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 from gcontext.access.caller import Access, Role
 from gcontext.access.probe import probe_mark
+from gcontext.app import Vault
 from gcontext.clients import claude_hooks
+from gcontext.clients.address import base_url, local_url
 from gcontext.clients.settings_files import could_be_committed, write_setup
 from gcontext.clients.snippets import TOKEN_VARIABLE, Client, Setup, http_setup, stdio_setup
 from gcontext.errors import Forbidden, GcontextError, InvalidArgument
 from gcontext.launch import own_command
-from gcontext.vault.address import base_url, local_url
-from gcontext.vault.facade import Vault
 
 if TYPE_CHECKING:
     from gcontext.clients.probe import Connected
 
 
 @dataclass
-class Connection:
+class ClientConnection:
     """Over stdio it has a `command`. Over HTTP it has a `route`, and a `token` unless the route is a link."""
 
     setup: Setup
@@ -36,8 +36,8 @@ class Connection:
         from gcontext.clients.probe import check_http, check_stdio  # the SDK takes a second to import
 
         if self.command:
-            return anyio.run(check_stdio, self.command, vault.store.environ)
-        return anyio.run(check_http, local_url(vault.store) + self.route, self.token, probe_mark(vault.keyring))
+            return anyio.run(check_stdio, self.command, vault.environ)
+        return anyio.run(check_http, local_url(vault) + self.route, self.token, probe_mark(vault.keyring))
 
     def describe(self) -> dict[str, Any]:
         setup = self.setup
@@ -64,7 +64,7 @@ def connect(
     role: str | None = None,
     access: str | None = None,
     capture: bool = False,
-) -> Connection:
+) -> ClientConnection:
     """Work out a client's settings, and merge them into `file` if one is given."""
     if client.id == "chatgpt" or http:
         if scripts and client.id == "chatgpt":
@@ -90,27 +90,29 @@ def connect(
                 file.parent / ".claude" / ("settings.local.json" if file.name == ".mcp.json" else "settings.json")
             )
             reads_as = vault.tokens.authenticate(made.token).role if made.token else Role(role or Role.OWNER)
-            claude_hooks.install(hooks_file, vault.store.repository.folder, capture=capture, role=reads_as)
+            claude_hooks.install(hooks_file, vault.repository.folder, capture=capture, role=reads_as)
             made.written.append(hooks_file)
     return made
 
 
-def _over_stdio(vault: Vault, client: Client, scripts: bool, role: str | None, access: str | None) -> Connection:
+def _over_stdio(vault: Vault, client: Client, scripts: bool, role: str | None, access: str | None) -> ClientConnection:
     options = {"--toolsets": "vault,ledger,connections" if scripts else None, "--role": role, "--access": access}
     chosen = [word for option, value in options.items() if value for word in (option, value)]
-    command = [*own_command(vault.store.repository.folder), "serve", "--stdio", *chosen]
-    made = Connection(stdio_setup(client, command), command)
+    command = [*own_command(vault.repository.folder), "serve", "--stdio", *chosen]
+    made = ClientConnection(stdio_setup(client, command), command)
     if client.id == "generic":
-        made.notes.append(f"For Streamable HTTP at {base_url(vault.store)}/mcp with a bearer token, add --http.")
+        made.notes.append(f"For Streamable HTTP at {base_url(vault)}/mcp with a bearer token, add --http.")
     return made
 
 
-def _over_http(vault: Vault, client: Client, file: Path | None, role: str | None, access: str | None) -> Connection:
+def _over_http(
+    vault: Vault, client: Client, file: Path | None, role: str | None, access: str | None
+) -> ClientConnection:
     if client.id == "claude-desktop":
         raise InvalidArgument("Claude Desktop's settings file only starts local servers", "Leave out --http.")
-    served_at, link = base_url(vault.store), client.id == "chatgpt"
+    served_at, link = base_url(vault), client.id == "chatgpt"
     # A token that is already there has rights of its own, which --role and --access could not narrow.
-    token, minted = None if link or role or access else vault.store.environ.get(TOKEN_VARIABLE), None
+    token, minted = None if link or role or access else vault.environ.get(TOKEN_VARIABLE), None
     if token:
         vault.tokens.authenticate(token)
     else:
@@ -119,10 +121,10 @@ def _over_http(vault: Vault, client: Client, file: Path | None, role: str | None
         token, minted = new.token, new.record.id
     if link:
         route = f"/api/mcp/k/{token}"
-        return Connection(http_setup(client, served_at + route, None), route=route, minted=minted)
+        return ClientConnection(http_setup(client, served_at + route, None), route=route, minted=minted)
     setup = http_setup(client, f"{served_at}/mcp", token)
     if file and client.variable and could_be_committed(file):
         note = f"{file} could be committed, so it names a variable instead of the token. Set it:\n"
         referring = http_setup(client, f"{served_at}/mcp", client.variable % TOKEN_VARIABLE)
         setup = replace(referring, note=f"{note}export {TOKEN_VARIABLE}={token}")
-    return Connection(setup, token=token, minted=minted)
+    return ClientConnection(setup, token=token, minted=minted)

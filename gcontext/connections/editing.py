@@ -17,8 +17,9 @@ from gcontext.git.objects import Snapshot, blob_id
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.header import read_header
 from gcontext.redaction.secrets_file import SECRETS_FILE
+from gcontext.review.results import WriteResult
 from gcontext.vault import paths
-from gcontext.vault.requests import WriteResult
+from gcontext.vault.apply import with_maps
 from gcontext.vault.store import Store, Write
 from gcontext.vault.view import View
 from gcontext.yamltext import YamlProblem
@@ -76,7 +77,7 @@ class Editor:
         before = self._catalog.find(write.view.snapshot, name)
         message = Message(subject, caller.trailers(_OP) | {"Agent": None if caller.is_person else caller.agent_name})
         edits = {str(ConnectionPath(name, inner)): data for inner, data in files.items()}
-        commit = write.commit(edits, message, caller.author())
+        commit = write.transaction.commit(with_maps(self._store, write.view.snapshot, edits), message, caller.author())
         written = {inner: blob_id(data) for inner, data in files.items() if is_code(inner)}
         self._trust.follow(name, before.code if before else {}, written)
         return commit

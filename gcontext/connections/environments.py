@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gcontext.connections.process import run_process
-from gcontext.connections.scrubbing import Scrubber
+from gcontext.connections.scrubbing import OutputScrubber
 from gcontext.connections.variables import IMPORT_PATH, installer_variables
 from gcontext.errors import Busy, InvalidArgument
 
@@ -34,7 +34,7 @@ class Environments:
         self._environ = environ
         self._base = os.path.realpath(sys.executable)
 
-    async def python(self, deps: Sequence[str], scrubber: Scrubber) -> Path:
+    async def python(self, deps: Sequence[str], scrubber: OutputScrubber) -> Path:
         """The interpreter that has exactly `deps`."""
         wanted = sorted(set(map(_normalised, deps)))
         key = hashlib.sha256("\n".join([self._base, sys.version, *wanted]).encode()).hexdigest()[:20]
@@ -46,7 +46,7 @@ class Environments:
                     await self._build(home, wanted, scrubber)
         return home / "bin" / "python"
 
-    async def _build(self, home: Path, deps: Sequence[str], scrubber: Scrubber) -> None:
+    async def _build(self, home: Path, deps: Sequence[str], scrubber: OutputScrubber) -> None:
         """The marker is written last, so whatever an interrupted build left is cleared by the next."""
         await to_thread.run_sync(partial(shutil.rmtree, home, ignore_errors=True))
         create = ["venv", "--no-project", "--relocatable", "--python", self._base, str(home)]
@@ -58,7 +58,7 @@ class Environments:
         (packages / "zz_connection_scripts.pth").write_text(_IMPORT_HOOK, encoding="utf-8")
         (home / _READY).write_text("".join(f"{dep}\n" for dep in deps), encoding="utf-8")
 
-    async def _uv(self, task: str, arguments: Sequence[str], scrubber: Scrubber) -> None:
+    async def _uv(self, task: str, arguments: Sequence[str], scrubber: OutputScrubber) -> None:
         from uv import find_uv_bin
 
         # uv reads uv.toml and pyproject.toml from its working folder upward, and a vault's are not to be obeyed.

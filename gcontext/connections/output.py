@@ -4,14 +4,14 @@ Nothing is scrubbed piece by piece. Each end is kept with a margin longer than a
 so neither a read boundary nor a cut can split a secret and let a part of it through.
 """
 
-from gcontext.connections.scrubbing import Scrubber
+from gcontext.connections.scrubbing import OutputScrubber
 
 _CUT = "\n[... output cut ...]\n"
 _LONGEST_CHARACTER = 4
 
 
 class Capture:
-    def __init__(self, scrubber: Scrubber, limit: int) -> None:
+    def __init__(self, scrubber: OutputScrubber, limit: int) -> None:
         self._scrub = scrubber
         self._head_chars = limit + scrubber.reach
         self._tail_chars = limit // 4 + scrubber.reach

@@ -14,7 +14,7 @@ from anyio import to_thread
 
 from gcontext import limits
 from gcontext.connections.output import Capture, fitted
-from gcontext.connections.scrubbing import Scrubber
+from gcontext.connections.scrubbing import OutputScrubber
 
 # A process that left the group may hold the pipes open for ever.
 _DRAIN_SECONDS = 1.0
@@ -34,7 +34,7 @@ class RunResult:
 class _Listener(asyncio.SubprocessProtocol):
     """Unlike `Process.wait`, a protocol hears of the exit while a child of the process still holds its pipes."""
 
-    def __init__(self, scrubber: Scrubber) -> None:
+    def __init__(self, scrubber: OutputScrubber) -> None:
         self.streams = {fd: Capture(scrubber, limits.REPLY_CHARS) for fd in (1, 2)}
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
@@ -54,7 +54,7 @@ async def run_process(
     folder: Path,
     variables: Mapping[str, str],
     seconds: float,
-    scrubber: Scrubber,
+    scrubber: OutputScrubber,
     *,
     scratch: str = "",
 ) -> RunResult:

@@ -13,7 +13,7 @@ from anyio import to_thread
 from gcontext import limits
 from gcontext.connections.layout import SCRIPTS
 from gcontext.connections.process import RunResult, run_process
-from gcontext.connections.scrubbing import Scrubber
+from gcontext.connections.scrubbing import OutputScrubber
 from gcontext.connections.variables import IMPORT_PATH, param_variables, script_variables
 from gcontext.errors import InvalidArgument, TooLarge
 
@@ -56,7 +56,7 @@ class Job:
     files: Mapping[str, bytes]
     deps: Sequence[str]
     secrets: Mapping[str, str]
-    scrubber: Scrubber
+    scrubber: OutputScrubber
 
     async def run(self, python: Path, inputs: Inputs, environ: Mapping[str, str]) -> RunResult:
         scratch = tempfile.TemporaryDirectory(prefix="gcontext-run-", ignore_cleanup_errors=True)

@@ -70,7 +70,7 @@ class _Form:
             yield from (match.span() for match in self._pattern.finditer(text))
 
 
-class Scrubber:
+class OutputScrubber:
     def __init__(self, secrets: Iterable[tuple[str, str]]) -> None:
         """`secrets` are pairs of name and value. A name may come with several values."""
         names = {value: name for name, value in secrets}

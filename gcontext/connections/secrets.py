@@ -4,8 +4,9 @@ import logging
 from collections.abc import Collection
 from contextlib import suppress
 
+from gcontext.app import Vault
 from gcontext.connections.catalog import Connection
-from gcontext.connections.scrubbing import Scrubber, parts_of, passwords_in, pieces_of_passwords
+from gcontext.connections.scrubbing import OutputScrubber, parts_of, passwords_in, pieces_of_passwords
 from gcontext.connections.variables import installer_variables
 from gcontext.errors import Forbidden, MissingSecret
 from gcontext.files import Fresh
@@ -14,7 +15,6 @@ from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import Secret, find_secrets
 from gcontext.redaction.secrets_file import SECRETS_FILE, SHORTEST_REDACTED
 from gcontext.vault.setup import exclude_secrets_file
-from gcontext.vault.store import Store
 
 logger = logging.getLogger(__name__)
 
@@ -26,11 +26,11 @@ _UNTRACK = f"Run `git rm --cached {SECRETS_FILE}`. If it was ever committed, com
 
 
 class Secrets:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._file = store.secrets
-        self._staged = Fresh([store.repository.git_dir / "index"], self._is_staged)
-        self._scrubbers: Memo[Scrubber] = Memo(16)
+    def __init__(self, vault: Vault) -> None:
+        self._vault = vault
+        self._file = vault.secrets
+        self._staged = Fresh([vault.repository.git_dir / "index"], self._is_staged)
+        self._scrubbers: Memo[OutputScrubber] = Memo(16)
 
     def present(self, connection: Connection) -> dict[str, bool]:
         values = self._file.values()
@@ -39,7 +39,7 @@ class Secrets:
     def create_file(self) -> None:
         """Have an ignored, private file ready for the person. It is a courtesy, so it fails nothing."""
         with suppress(OSError):
-            exclude_secrets_file(self._store.repository)
+            exclude_secrets_file(self._vault.repository)
             self._file.create()
 
     def warnings(self) -> list[str]:
@@ -54,7 +54,7 @@ class Secrets:
         if self._is_tracked():
             raise Forbidden(_TRACKED, _UNTRACK)
 
-    def for_run(self, connection: Connection) -> tuple[dict[str, str], Scrubber]:
+    def for_run(self, connection: Connection) -> tuple[dict[str, str], OutputScrubber]:
         """The connection's own values, and the scrubber for its output, from one reading of the file."""
         if not self._file.make_private():
             logger.warning("Other users can read %s, and its mode can't be changed", self._file.path)
@@ -69,7 +69,7 @@ class Secrets:
         scrubber = self._scrubbers.get(("run", own, *values.items()), lambda: self._output_scrubber(values, own))
         return {name: values[name] for name in own}, scrubber
 
-    def in_files(self, own: Collection[str] = ()) -> Scrubber:
+    def in_files(self, own: Collection[str] = ()) -> OutputScrubber:
         """Finds the values that no file may hold. A short one counts only if it is `own`, and no word or number."""
         values = self._file.values()
 
@@ -78,9 +78,9 @@ class Secrets:
                 return text not in _ORDINARY_WORDS or text == values[name]
             return name in own and len(text) >= _SHORTEST_PASSWORD and not (text.isalpha() or text.isdigit())
 
-        def build() -> Scrubber:
+        def build() -> OutputScrubber:
             pairs = ((name, text) for name, value in values.items() for text in (value, *parts_of(value)))
-            return Scrubber(pair for pair in pairs if telling(*pair))
+            return OutputScrubber(pair for pair in pairs if telling(*pair))
 
         return self._scrubbers.get(("files", tuple(own), *values.items()), build)
 
@@ -89,7 +89,7 @@ class Secrets:
         shaped = find_secrets_in_python(text) if path.endswith(".py") else find_secrets(text)
         return self.in_files(own).find(text) + shaped
 
-    def _output_scrubber(self, values: dict[str, str], own: Collection[str]) -> Scrubber:
+    def _output_scrubber(self, values: dict[str, str], own: Collection[str]) -> OutputScrubber:
         pairs = [
             (name, text)
             for name, value in values.items()
@@ -99,17 +99,17 @@ class Secrets:
         ]
         pairs += [(name, piece) for name in own for piece in pieces_of_passwords(values[name])]
         # The address of a proxy or a package index may hold a password too.
-        settings = installer_variables(self._store.environ).items()
+        settings = installer_variables(self._vault.environ).items()
         pairs += [(name, text) for name, value in settings if "://" in value for text in passwords_in(value)]
-        return Scrubber(pairs)
+        return OutputScrubber(pairs)
 
     def _skipped_lines(self) -> str:
         lines = ", ".join(map(str, self._file.bad_lines()[:10]))
         return lines and f"{SECRETS_FILE}, line {lines}: skipped, since it isn't NAME=value with matching quotes."
 
     def _is_tracked(self) -> bool:
-        return self._store.tip().entry(SECRETS_FILE) is not None or self._staged.get()
+        return self._vault.store.tip().entry(SECRETS_FILE) is not None or self._staged.get()
 
     def _is_staged(self) -> bool:
-        repository = self._store.repository
-        return repository.root is not None and bool(repository.git("ls-files", "--cached", "--", SECRETS_FILE))
+        repository = self._vault.repository
+        return repository.root is not None and bool(repository.git.files("--cached", "--", SECRETS_FILE))

@@ -10,6 +10,7 @@ from anyio import to_thread
 
 from gcontext import limits
 from gcontext.access.caller import Access, Caller, Role
+from gcontext.app import Vault
 from gcontext.connections import layout
 from gcontext.connections.catalog import Catalog, Connection, runnable
 from gcontext.connections.editing import Editor, encoded
@@ -22,8 +23,7 @@ from gcontext.connections.trust import Review, Trust, edited_in, require_committ
 from gcontext.errors import Forbidden, InvalidArgument, InvalidPath, NotFound, TooLarge, Untrusted, clip
 from gcontext.git.objects import Snapshot
 from gcontext.markdown.encoding import decode
-from gcontext.vault.requests import WriteResult
-from gcontext.vault.store import Store
+from gcontext.review.results import WriteResult
 
 _ADHOC = f"{layout.SCRIPTS}/<adhoc>.py"
 _SMOKE_TESTS = ("test", "smoke_test", "smoke", "test_connection")
@@ -32,21 +32,21 @@ _SMOKE_TESTS = ("test", "smoke_test", "smoke", "test_connection")
 class Connections:
     """Make one for a vault and keep it: it caches what it has parsed."""
 
-    def __init__(self, store: Store) -> None:
-        repository, local = store.repository, store.local
-        self._store = store
+    def __init__(self, vault: Vault) -> None:
+        repository, local = vault.repository, vault.local
+        self._vault = vault
         self._catalog = Catalog(
             repository.objects, [key for key in (local.hmac_secret_env, local.prev_secret_env) if key]
         )
-        self._secrets = Secrets(store)
+        self._secrets = Secrets(vault)
         self._trust = Trust(repository.state_dir / "trust", repository.objects)
-        self._editor = Editor(store, self._catalog, self._secrets, self._trust)
-        self._environments = Environments(repository.state_dir / "environments", store.environ)
+        self._editor = Editor(vault.store, self._catalog, self._secrets, self._trust)
+        self._environments = Environments(repository.state_dir / "environments", vault.environ)
 
     def open_to(self, caller: Caller) -> bool:
         """Whether this caller may write and run scripts."""
-        caller = self._store.admit(caller)
-        channels = ("cli", "stdio", "token") if self._store.local.allow_http_scripts else ("cli", "stdio")
+        caller = self._vault.store.admit(caller)
+        channels = ("cli", "stdio", "token") if self._vault.local.allow_http_scripts else ("cli", "stdio")
         return caller.role is Role.OWNER and caller.access is Access.FULL and caller.channel in channels
 
     def overview(self, caller: Caller, name: str | None = None) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class Connections:
     def trust(self, caller: Caller, review: Review) -> None:
         caller.require_person("trust a connection", Role.OWNER)
         self._tip(caller)
-        with self._store.repository.lock():
+        with self._vault.repository.lock():
             self._trust.grant(review.connection.name, review.connection.code)
         if review.connection.manifest.secrets:
             self._secrets.create_file()
@@ -141,7 +141,7 @@ class Connections:
     async def _run(self, caller: Caller, name: str, script: str, given: dict[str, bytes], inputs: Inputs) -> RunResult:
         job = await to_thread.run_sync(self._job, caller, name, script, given)
         python = await self._environments.python(job.deps, job.scrubber)
-        return await job.run(python, inputs, self._store.environ)
+        return await job.run(python, inputs, self._vault.environ)
 
     def _job(self, caller: Caller, name: str, script: str, given: dict[str, bytes]) -> Job:
         if os.name != "posix":
@@ -152,7 +152,7 @@ class Connections:
             saved = clip(", ".join(connection.scripts), 2_000) or "none yet"
             raise NotFound(f"no committed Python script at {connection.folder}/{clip(script)}", f"Saved: {saved}.")
         values, scrubber = self._secrets.for_run(connection)
-        objects = self._store.repository.objects
+        objects = self._vault.repository.objects
         files = {inner: runnable(inner, objects.blob(blob)) for inner, blob in connection.code.items()}
         return Job(script, files | given, connection.manifest.deps, values, scrubber)
 
@@ -161,7 +161,7 @@ class Connections:
         if self._is_trusted(connection):
             return connection
         # One of our own writes may be between its commit and its trust record.
-        with self._store.repository.lock():
+        with self._vault.repository.lock():
             connection = self._valid(self._tip(caller), name)
             changed, edited = self._trust.changed(connection), self._edited(connection)
         review = f"A person reviews them with `gcontext connection trust {name}`."
@@ -175,7 +175,7 @@ class Connections:
         return not (self._trust.changed(connection) or self._edited(connection))
 
     def _edited(self, connection: Connection) -> list[str]:
-        return edited_in(self._store.repository.checkout_of(self._store.ref), connection)
+        return edited_in(self._vault.repository.checkout_of(self._vault.ref), connection)
 
     def _valid(self, tip: Snapshot, name: str) -> Connection:
         connection = self._catalog.named(tip, name)
@@ -194,7 +194,7 @@ class Connections:
         """Main, for a caller who may use connections. An owner in person may always look."""
         if not (looking and caller.is_person and caller.role is Role.OWNER):
             self._require(caller)
-        return self._store.view(caller).snapshot
+        return self._vault.store.view(caller).snapshot
 
     def _describe(self, connection: Connection) -> dict[str, Any]:
         described = {

@@ -9,8 +9,8 @@ from gcontext.console.site import Visit
 from gcontext.errors import InvalidArgument, NotFound
 from gcontext.ledger.links import parse_link
 from gcontext.memo import Memo
+from gcontext.review.proposal import Proposal
 from gcontext.sync.state import pull_request_url
-from gcontext.vault.proposals import Proposal
 
 _WORDINGS = {
     "sovereign": ("Protected note", "Every change to this note waits for a person."),
@@ -37,16 +37,16 @@ def wording(reason: str | None) -> tuple[str, str]:
 
 def card(visit: Visit, proposal: Proposal, most_rows: int) -> dict[str, Any] | None:
     """None if the proposal was decided or changed just now. `proposal` must be one that this person may review."""
-    store = visit.vault.store
+    vault = visit.vault
     try:
-        shown = _cards.get((visit.sight, proposal.commit, proposal.id), lambda: _read(visit, proposal))
+        shown = _cards.get((visit.cache_key, proposal.commit, proposal.id), lambda: _read(visit, proposal))
     except NotFound:
         return None
     if proposal.private and not shown["evidence"]:  # it is stored a moment after the proposal
-        shown["evidence"] = evidence_for(store, proposal)
+        shown["evidence"] = evidence_for(vault, proposal)
     pull_requests = visit.site.pull_requests.get()
     if proposal.id not in pull_requests:
-        pull_requests[proposal.id] = pull_request_url(store.repository, proposal.id)
+        pull_requests[proposal.id] = pull_request_url(vault.repository, proposal.id)
     rows: list[Row] = shown["rows"]
     return shown | {
         "rows": rows[:most_rows],
@@ -61,7 +61,7 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     similar = quarantine.similar(visit.caller, proposal.id)
     if quarantine.get(visit.caller, proposal.id).commit != proposal.commit:
         raise NotFound("the proposal moved while it was read", "Reload.")
-    paths = [change.path for change in proposal.changes]
+    paths = [proposal.today(change.path) for change in proposal.changes]
     label, explanation = wording(reason_of(proposal))
     redact, described = visit.vault.store.redactor(), proposal.describe()
     # A branch made with git has passed no check for secrets.
@@ -72,7 +72,7 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
         "rows": rows[1:] if paths == [proposal.path] else rows,  # the card's heading names that file already
         "paths": paths,
         "is_new": snapshot.entry(snapshot.spell(proposal.path)) is None,
-        "editable": [redact(bullet.text) for bullet in proposal.added if bullet.path == proposal.path],
+        "editable": [redact(fact.text) for path, fact in proposal.added if path == proposal.branch_path],
         "similar": similar,
         "evidence": [],
         "event": _event_path(proposal.trailer("Source")) if visit.is_owner else None,

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from gcontext import clock
 from gcontext.console.site import Visit
 from gcontext.console.templating import distinct_hues
+from gcontext.history.changes import LoggedChange
+from gcontext.history.log import Filter
 from gcontext.memo import Memo
-from gcontext.vault.history.changes import LoggedChange
-from gcontext.vault.history.log import Filter
 
 CHART_DAYS = 30
 _CHART_AGENTS = 6
@@ -38,10 +38,10 @@ _logs: Memo[Log] = Memo(200)
 
 def log(visit: Visit, only: Filter, limit: int, before: str = "") -> Log:
     def read() -> Log:
-        page = visit.vault.reader.history.log(visit.caller, only, limit=limit, before=before or None)
+        page = visit.vault.history.log(visit.caller, only, limit=limit, before=before or None)
         return Log([_described(change) for change in page.changes], page.changes[-1].commit if page.has_more else None)
 
-    return _logs.get((visit.sight, only, limit, before), read)
+    return _logs.get((visit.cache_key, only, limit, before), read)
 
 
 def _described(change: LoggedChange) -> dict[str, Any]:
@@ -91,20 +91,20 @@ _charts: Memo[Chart] = Memo(16)
 
 def chart(visit: Visit) -> Chart:
     first_day = int(time.time()) // clock.DAY - CHART_DAYS + 1
-    return _charts.get((visit.sight, first_day), lambda: _chart(*_count(visit, first_day), first_day))
+    return _charts.get((visit.cache_key, first_day), lambda: _chart(*_count(visit, first_day), first_day))
 
 
 def _count(visit: Visit, first_day: int) -> tuple[Counter[tuple[int, str]], bool]:
     """Only the commits that are new since the last count are read."""
-    view, store = visit.view, visit.vault.store
-    tally = _tallies.get((store, view.policy, visit.caller.role, store.secrets.known()), _Tally)
-    head, tip, objects = tally.counted[0], view.snapshot.commit or "", store.repository.objects
+    view, vault = visit.view, visit.vault
+    tally = _tallies.get((vault, view.policy, visit.caller.role, vault.secrets.known()), _Tally)
+    head, tip, objects = tally.counted[0], view.snapshot.commit or "", vault.repository.objects
     since, earlier, is_partial = (
         tally.counted
         if head and objects.exists(head) and objects.is_ancestor(head, tip)
         else (clock.iso(first_day * clock.DAY), Counter[tuple[int, str]](), False)
     )
-    changes = list(islice(visit.vault.reader.history.changes(view, Filter(since=since)), _CHART_CHANGES))
+    changes = list(islice(visit.vault.history.changes(view, Filter(since=since)), _CHART_CHANGES))
     counts = earlier.copy()
     for change in changes:
         if change.notes and (who := change.provenance())["op"] != "init":

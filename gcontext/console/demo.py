@@ -2,18 +2,18 @@
 
 from typing import NoReturn
 
+from gcontext.app import Vault
 from gcontext.errors import Forbidden
-from gcontext.vault.facade import Vault
 
 _MARK = "demo"
 
 
 def mark_as_demo(vault: Vault) -> None:
-    (vault.store.repository.state_dir / _MARK).touch()
+    (vault.repository.state_dir / _MARK).touch()
 
 
 def is_demo(vault: Vault) -> bool:
-    return (vault.store.repository.state_dir / _MARK).exists()
+    return (vault.repository.state_dir / _MARK).exists()
 
 
 def refuse_agents(*credentials: object) -> NoReturn:

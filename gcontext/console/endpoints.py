@@ -80,7 +80,7 @@ class Page:
         visit = Visit(site, request, fields, signed_in)
         try:
             if not self.while_locked:
-                site.vault.store.gate.check()
+                site.vault.gate.check()
             return self._act(visit) if self.action else self.handler(visit)
         except Locked:
             if is_navigation:

@@ -12,12 +12,12 @@ from markupsafe import Markup
 
 from gcontext import limits
 from gcontext.console import catalogue
+from gcontext.markdown.links import link_at
 from gcontext.names import slug
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
 IMAGE_TYPES = {"png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp"}
-_WIKILINK = re.compile(r"(!?)\[\[([^\[\]|\n]{1,1000})(?:\|([^\[\]\n]{0,1000}))?\]\]")
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _EXTERNAL = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _TASK = re.compile(r"\[([ xX])\] ")
@@ -30,13 +30,13 @@ def suffix_of(path: str) -> str:
 
 
 def _wikilink(state: StateInline, silent: bool) -> bool:
-    match = _WIKILINK.match(state.src, state.pos, state.posMax)
-    if match is None or silent:  # a link's label is scanned silently, and there the brackets are only text
+    link = link_at(state.src, state.pos, state.posMax)
+    if link is None or not link.is_wiki or silent:  # a link's label is scanned silently, and there brackets are text
         return False
     token = state.push("wikilink", "", 0)
-    token.content = match[3] or match[2]
-    token.meta = {"target": match[2].strip(), "embed": bool(match[1])}
-    state.pos = match.end()
+    token.content = link.label
+    token.meta = {"target": link.address.strip(), "embed": link.is_embed}
+    state.pos = link.end
     return True
 
 

@@ -10,13 +10,13 @@ import yaml
 
 from gcontext import clock
 from gcontext.access.caller import Role
+from gcontext.app import Vault
 from gcontext.background import Service
 from gcontext.console.demo import mark_as_demo
 from gcontext.git.command import run_git
 from gcontext.git.repository import Repository
 from gcontext.ledger.participant import Participant
 from gcontext.ledger.service import Ledger
-from gcontext.vault.facade import Vault
 
 _SAMPLE = Path(__file__).with_name("sample.yaml")
 _SECONDS_BETWEEN_EVENTS = 15
@@ -52,7 +52,7 @@ def build_sample(folder: Path) -> Service:
 
 def _backdate(vault: Vault, days_ago: list[int]) -> None:
     """Spread the latest commits over the past, so that the chart has something to show. Their trees stay the same."""
-    folder, ref = vault.store.repository.folder, vault.store.ref
+    folder, ref = vault.repository.folder, vault.ref
     history = run_git(folder, "fast-export", "--no-data", ref).stdout
     stamps = re.compile(rb"^(author .*>) .*\n(committer .*>) .*$", re.MULTILINE)
     days = [days_ago[0] + 1] * (len(stamps.findall(history)) - len(days_ago)) + days_ago

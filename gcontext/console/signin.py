@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from gcontext import clock
 from gcontext.access.caller import Caller, Role
 from gcontext.access.members import Member, find_member, members_at
+from gcontext.app import Vault
 from gcontext.errors import Forbidden
 from gcontext.names import fold
-from gcontext.vault.facade import Vault
 
 LINK_SECONDS = 3_600
 INVITATION_SECONDS = 7 * clock.DAY
@@ -41,7 +41,7 @@ class Pass:
 class SignIns:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
-        state_dir = vault.store.repository.state_dir
+        state_dir = vault.repository.state_dir
         self._folder = state_dir / "sign-ins"
         # Browsers share cookies between ports, so each vault needs a name of its own.
         self.cookie_name = f"gcontext-{hashlib.sha256(os.fsencode(state_dir)).hexdigest()[:10]}"
@@ -95,7 +95,7 @@ class SignIns:
             return None
         if "b" in claims and inviter.role is not Role.OWNER:
             return None
-        return Pass(claims["i"], Caller(member.name, member.role, channel="console"), claims.get("b"))
+        return Pass(claims["i"], Caller(member.name, member.role, channel="console", person=True), claims.get("b"))
 
     def _sweep(self) -> None:
         for file in self._folder.iterdir():

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from gcontext.access.caller import Caller, Role
+from gcontext.app import Vault
 from gcontext.connections.service import Connections
 from gcontext.console.signin import Pass, SignIns
 from gcontext.console.templating import environment
@@ -19,11 +20,10 @@ from gcontext.errors import InvalidArgument, clip
 from gcontext.files import Fresh
 from gcontext.ledger.archive import Archive
 from gcontext.memo import Memo
+from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.server.gateway import Gateway
 from gcontext.settings.local import Address
 from gcontext.sync.state import PULL_REQUESTS
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import PROPOSALS, Proposal
 from gcontext.vault.view import View
 
 
@@ -44,13 +44,13 @@ class Site:
     notices: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.base_url = self.vault.store.local.public_url or self.address.url
+        self.base_url = self.vault.local.public_url or self.address.url
         self.prefix = urlsplit(self.base_url).path
         self.sign_ins = SignIns(self.vault)
-        self.connections = Connections(self.vault.store)
-        self.archive = Archive(self.vault.store.repository)
+        self.connections = Connections(self.vault)
+        self.archive = Archive(self.vault.repository)
         # Addresses by proposal id, filled in as they are needed and forgotten when sync learns more.
-        synced = self.vault.store.repository.state_dir / f"{PULL_REQUESTS}.json"
+        synced = self.vault.repository.state_dir / f"{PULL_REQUESTS}.json"
         self.pull_requests: Fresh[dict[str, str | None]] = Fresh([synced], dict)
         self.waiting: Memo[list[Proposal]] = Memo(8)
 
@@ -109,15 +109,14 @@ class Visit:
         """The proposals that this person may review. Every page counts them, so they are cached."""
         if not self.is_reviewer:
             return []
-        branches = self.vault.store.repository.refs(PROPOSALS)
-        key = self.sight, tuple(branches.items())
+        branches = self.vault.repository.refs(PROPOSALS)
+        key = self.cache_key, tuple(branches.items())
         return self.site.waiting.get(key, lambda: self.vault.quarantine.waiting(self.caller))
 
     @cached_property
-    def sight(self) -> Hashable:
+    def cache_key(self) -> Hashable:
         """Equal for visits that see the same vault and the same history, so it serves as a cache key."""
-        store = self.vault.store
-        return store, self.view.snapshot.commit, self.view.policy, self.caller.role, store.secrets.known()
+        return self.vault, self.view.snapshot.commit, self.view.policy, self.caller.role, self.vault.secrets.known()
 
     def part(self, name: str) -> str:
         """A variable part of the URL's path."""

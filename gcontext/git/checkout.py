@@ -16,7 +16,7 @@ from pygit2.enums import FileMode
 
 from gcontext.errors import Busy, InvalidPath
 from gcontext.files import write_atomically
-from gcontext.git.objects import Change, Entry, Objects, blob_id
+from gcontext.git.objects import Entry, FileChange, Objects, blob_id
 
 Reconcile = Callable[[bytes, bytes, bytes], bytes | None]
 """Merges base, the person's version and ours; None when they conflict."""
@@ -136,7 +136,7 @@ class Checkout:
             if self._index_lock.stat().st_size == len(_CLAIM) and self._index_lock.read_bytes() == _CLAIM:
                 self._index_lock.unlink()
 
-    def check(self, index: pygit2.Index, changes: Sequence[Change]) -> None:
+    def check(self, index: pygit2.Index, changes: Sequence[FileChange]) -> None:
         """Refuse unless each path is, both staged and on disk, as it was before the change or will be after it."""
         if operation := self.operation():
             raise CheckoutBusy(f"a {operation} is under way in the checkout", f"Finish or abort the {operation}.")
@@ -156,7 +156,11 @@ class Checkout:
         return bool(inside) and all(file.relative_to(self.root).as_posix() in removed for file in inside)
 
     def apply(
-        self, index: pygit2.Index, changes: Sequence[Change], reconcile: Reconcile | None, saved: Collection[str] = ()
+        self,
+        index: pygit2.Index,
+        changes: Sequence[FileChange],
+        reconcile: Reconcile | None,
+        saved: Collection[str] = (),
     ) -> None:
         """Bring files and index to the new side of `changes`. Safe to repeat after an interruption.
 
@@ -175,22 +179,19 @@ class Checkout:
         index.write()
         os.replace(self._scratch / "index", self.git_dir / "index")
 
-    def _update_file(self, change: Change, reconcile: Reconcile | None) -> bool:
+    def _update_file(self, change: FileChange, reconcile: Reconcile | None) -> bool:
         """Whether the file now has exactly the new side of `change`."""
-        path, old, new = change
-        if old and new and old.mode == new.mode and self._append(path, old, new):
-            return True
         for _ in range(_UPDATE_ATTEMPTS):
             with suppress(_SavedMeanwhileError):
                 return self._replace(change, reconcile)
         return False
 
-    def _replace(self, change: Change, reconcile: Reconcile | None) -> bool:
+    def _replace(self, change: FileChange, reconcile: Reconcile | None) -> bool:
         path, old, new = change
         present = self._read_raw(path)
         if self.matches(path, new):
             return True
-        if self.matches(path, old):
+        if self.matches(path, old) or self._is_cut_short(present, change):
             self._put(path, new, self._objects.blob(new.id) if new and new.kind != "submodule" else b"", present)
             return True
         # The person saved between our check and now. Without our lines, their next commit would revert us.
@@ -201,23 +202,12 @@ class Checkout:
                 self._put(path, new, merged, present)
         return False
 
-    def _append(self, path: str, old: Entry, new: Entry) -> bool:
-        """Most facts go at the end of a note. Appending is quicker than a new file, and finishes a cut-off append."""
-        present = self._read_raw(path) if new.kind == "file" else None
-        if present is None:
+    def _is_cut_short(self, present: bytes | None, change: FileChange) -> bool:
+        """Format 1 appended in place, so its last crash may have left part of a bullet."""
+        _, old, new = change
+        if not (present and old and new and old.kind == new.kind == "file"):
             return False
-        before, after = self._objects.blob(old.id), self._objects.blob(new.id)
-        target = f"{self.root}/{path}"
-        if not (present.startswith(before) and after.startswith(present)) or os.stat(target).st_nlink > 1:
-            return False
-        try:
-            with open(target, "ab") as file:
-                file.write(after[len(present) :])
-                file.flush()
-                os.fsync(file.fileno())
-        except PermissionError:  # a read-only file can still be replaced
-            return False
-        return self._read_raw(path) == after  # an editor may have saved during the flush
+        return present.startswith(self._objects.blob(old.id)) and self._objects.blob(new.id).startswith(present)
 
     def _put(self, path: str, entry: Entry | None, data: bytes, present: bytes | None) -> None:
         target = self.root / path

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 import pygit2
@@ -28,7 +29,7 @@ class Entry(NamedTuple):
     mode: int
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """One path that differs between two trees. A side is None where the path has no file."""
 
     path: str
@@ -42,6 +43,10 @@ class Stored(NamedTuple):
     id: str
     mode: int = FileMode.BLOB
 
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in _KINDS
+
 
 Edits = Mapping[str, bytes | Stored | None]
 """New content by path; None deletes."""
@@ -54,7 +59,11 @@ class Commit:
     parents: tuple[str, ...]
     author: Identity
     time: int
-    message: Message
+    text: str
+
+    @cached_property
+    def message(self) -> Message:
+        return Message.parse(self.text)
 
 
 def blob_id(data: bytes) -> str:
@@ -121,7 +130,7 @@ class Objects:
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return ancestor == descendant or self._raw.descendant_of(descendant, ancestor)
 
-    def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[Change]:
+    def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[FileChange]:
         """What differs between two trees, skipping equal subtrees."""
         if old == new:
             return
@@ -132,7 +141,7 @@ class Objects:
             old_file, new_file = (side if side and side.kind != "folder" else None for side in sides)
             old_tree, new_tree = (side.id if side and side.kind == "folder" else None for side in sides)
             if old_file != new_file:
-                yield Change(prefix + name, old_file, new_file)
+                yield FileChange(prefix + name, old_file, new_file)
             yield from self.diff(old_tree, new_tree, f"{prefix}{name}/")
 
     def write_tree(self, base: str | None, edits: Edits) -> str:
@@ -194,7 +203,7 @@ def _commit(commit: pygit2.Commit) -> Commit:
         parents=tuple(str(parent) for parent in commit.parent_ids),
         author=Identity(author.raw_name.decode(errors="replace"), author.raw_email.decode(errors="replace")),
         time=author.time,
-        message=Message.parse(commit.raw_message.decode(errors="replace")),
+        text=commit.raw_message.decode(errors="replace"),
     )
 
 
@@ -246,5 +255,5 @@ class Snapshot:
             name = next((entry.name for entry in self.children(folder) if fold(entry.name) == wanted), name)
         return prefix + name
 
-    def changes_since(self, earlier: "Snapshot") -> list[Change]:
+    def changes_since(self, earlier: "Snapshot") -> list[FileChange]:
         return list(self.objects.diff(earlier.tree, self.tree))

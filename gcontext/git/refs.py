@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pygit2
 
@@ -15,11 +16,16 @@ class RefMoved(Exception):
     """The ref isn't where the change expected it. `Repository.transact` replays the change on the new tip."""
 
 
+class _Listing(NamedTuple):
+    tips: dict[str, str]
+    has_folders: bool
+
+
 class Refs:
     def __init__(self, raw: pygit2.Repository, common_dir: Path) -> None:
         self._raw = raw
         self.common_dir = common_dir
-        self._listings: dict[str, Fresh[dict[str, str]]] = {}
+        self._listings: dict[str, Fresh[_Listing]] = {}
 
     def tip(self, ref: str) -> str | None:
         try:
@@ -34,11 +40,13 @@ class Refs:
         return None
 
     def refs(self, prefix: str) -> dict[str, str]:
-        """Tips by short name for the refs directly under `prefix`, which ends in a slash. Don't change the result."""
+        """Tips by short name for the refs under `prefix`, which ends in a slash. Don't change the result."""
         if prefix not in self._listings:
             watched = [self.common_dir / prefix, self.common_dir / "packed-refs"]
             self._listings[prefix] = Fresh(watched, lambda: self._list_refs(prefix))
-        return self._listings[prefix].get()
+        if not (listing := self._listings[prefix].get()).has_folders:
+            return listing.tips
+        return self._list_refs(prefix).tips  # a change further down doesn't touch the watched folder
 
     def resolve(self, revision: str) -> str | None:
         """The commit that a full or short id, or a ref name, stands for."""
@@ -75,16 +83,16 @@ class Refs:
                     raise storage_failure(error) from error
                 time.sleep(0.005)
 
-    def _list_refs(self, prefix: str) -> dict[str, str]:
+    def _list_refs(self, prefix: str) -> _Listing:
         # libgit2 would visit every ref, and a vault may have thousands of ledger branches. Loose refs are listed
         # first, because packing writes packed-refs before it removes them.
-        names: set[str] = set()
-        with suppress(FileNotFoundError, NotADirectoryError):
-            names.update(os.listdir(self.common_dir / prefix))
+        top = self.common_dir / prefix
+        folders = [(Path(folder).relative_to(top).parts, files) for folder, _, files in os.walk(top)]
+        names = {"/".join((*parts, file)) for parts, files in folders for file in files}
         with suppress(FileNotFoundError):
             packed = (self.common_dir / "packed-refs").read_text(encoding="utf-8", errors="replace")
             names.update(rest.partition("\n")[0] for rest in packed.split(f" {prefix}")[1:])
-        return {name: tip for name in sorted(names) if "/" not in name and (tip := self.tip(prefix + name))}
+        return _Listing({name: tip for name in sorted(names) if (tip := self.tip(prefix + name))}, len(folders) > 1)
 
 
 def storage_failure(error: Exception) -> Busy:

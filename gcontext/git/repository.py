@@ -14,16 +14,16 @@ from pygit2.enums import ObjectType, RepositoryOpenFlag
 
 from gcontext.errors import Busy, InvalidArgument, NotFound
 from gcontext.git.checkout import Checkout, Reconcile
-from gcontext.git.command import run_git
 from gcontext.git.journal import Intent, Journal
 from gcontext.git.lock import WAIT_SECONDS, Lock
 from gcontext.git.message import Identity
-from gcontext.git.objects import Change, Commit, Objects, Snapshot
+from gcontext.git.objects import Commit, FileChange, Objects, Snapshot
+from gcontext.git.plumbing import Git
 from gcontext.git.refs import RefMoved, Refs, storage_failure
 from gcontext.git.support import check_supported, locate
 from gcontext.git.transaction import Transaction
 
-__all__ = ["VAULT_LOCK", "Arbiter", "Follower", "RefMoved", "Repository", "Transaction"]
+__all__ = ["VAULT_LOCK", "Arbiter", "RefMoved", "Repository", "Transaction"]
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -39,16 +39,13 @@ pygit2.settings.cache_max_size(2 << 20)
 
 
 class Arbiter(Protocol):
-    """Has the last word on a ref move before it happens locally, as the remote does in strict sync mode."""
+    """Has the last word on where refs stand, as the remote does in strict sync mode."""
 
-    def __call__(self, ref: str, old: str | None, new: str | None) -> Callable[[], None] | None:
-        """Return None to allow the move. Return a catch-up step to have that run and the change replayed."""
+    def settle(self, ref: str, old: str | None, new: str | None) -> Callable[[], None] | None:
+        """Return None to allow a move. Return a catch-up step to have that run and the change replayed."""
 
-
-class Follower(Protocol):
-    """Brings local refs up to the remote's, in strict sync mode. See `Repository.require_current`."""
-
-    def __call__(self, ref: str | None) -> None: ...
+    def require_current(self, ref: str | None) -> None:
+        """Bring local refs up to date. See `Repository.require_current`."""
 
 
 class _Holding(threading.local):
@@ -56,7 +53,10 @@ class _Holding(threading.local):
 
 
 class Repository(Refs):
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, *, reconcile: Reconcile | None = None, arbiter: Callable[[], Arbiter | None] = lambda: None
+    ) -> None:
+        """`arbiter` is asked when it is needed, because an arbiter is itself built on the repository."""
         self.folder = folder = folder.resolve()
         located = locate(folder)
         if located is None:
@@ -70,9 +70,9 @@ class Repository(Refs):
         for private in (self.state_dir, self.state_dir / "locks", self.state_dir / "scratch"):
             private.mkdir(mode=0o700, exist_ok=True)
         self.objects = Objects(self._raw)
-        self.arbiter: Arbiter | None = None
-        self.follower: Follower | None = None
-        self.reconcile: Reconcile | None = None
+        self.git = Git(folder)
+        self._arbiter = arbiter
+        self._reconcile = reconcile
         self._own_checkout = self._checkout(self.root, self.git_dir) if self.root else None
         self._locks: dict[str, Lock] = {}
         self._guard = threading.Lock()
@@ -84,8 +84,18 @@ class Repository(Refs):
         pygit2.init_repository(str(folder), bare=bare, initial_head="main")
         return cls(folder)
 
-    def git(self, *arguments: str, stdin: bytes = b"") -> str:
-        return run_git(self.folder, *arguments, stdin=stdin).stdout.decode(errors="surrogateescape")
+    @property
+    def arbiter(self) -> Arbiter | None:
+        return self._arbiter()
+
+    def cut_off_at(self) -> frozenset[str]:
+        """The oldest commits of a shallow clone, whose parents it lacks."""
+        shallow = self.common_dir / "shallow"
+        return frozenset(shallow.read_text(encoding="ascii").split()) if shallow.exists() else frozenset()
+
+    def fetched(self, ref: str) -> str:
+        """The remote-tracking name of a branch, or of a prefix of branches."""
+        return f"refs/remotes/{self.remote_name()}/{ref.removeprefix('refs/heads/')}"
 
     def packs(self) -> frozenset[Path]:
         return frozenset((self.common_dir / "objects" / "pack").glob("*.pack"))
@@ -112,17 +122,12 @@ class Repository(Refs):
 
         `ref` is fetched however recent the last look was, for a caller who knows of something that it lacks.
         """
-        if self.follower and not self._holding.locks:  # catching up takes locks in an order of its own
-            self.follower(ref)
-
-    def act_with(self, twin: "Repository") -> None:
-        """Take on the locks and the sync mode of another instance on this repository, so that calls can nest."""
-        self._locks, self._guard, self._holding = twin._locks, twin._guard, twin._holding
-        self.arbiter, self.follower = twin.arbiter, twin.follower
+        if self.arbiter and not self._holding.locks:  # catching up takes locks in an order of its own
+            self.arbiter.require_current(ref)
 
     def person(self) -> Identity:
         """The git identity of whoever runs gcontext."""
-        known = run_git(self.folder, "var", "GIT_AUTHOR_IDENT", check=False).stdout.decode(errors="replace")
+        known = self.git("var", "GIT_AUTHOR_IDENT", check=False).encode(errors="replace").decode()
         name, _, rest = known.partition(" <")
         return Identity(name or self.config("user.name") or "owner", rest.partition(">")[0] or "owner@gcontext.invalid")
 
@@ -179,7 +184,7 @@ class Repository(Refs):
         new: str | None,
         *,
         lock: str = VAULT_LOCK,
-        changes: Sequence[Change] | None = None,
+        changes: Sequence[FileChange] | None = None,
         local: bool = False,
         saved: Collection[str] = (),
     ) -> None:
@@ -204,7 +209,7 @@ class Repository(Refs):
                     checkout.check(index, changes)
                     catch_up = self._ask_then_swap(ref, old, new, local)
                     if catch_up is None:
-                        checkout.apply(index, changes, self.reconcile, saved)
+                        checkout.apply(index, changes, self._reconcile, saved)
         except Exception:
             if checkout and self.tip(ref) == new:
                 # The commit stands, so the write succeeded. The intent stays for the next writer to finish.
@@ -228,7 +233,7 @@ class Repository(Refs):
         if self.arbiter and not local:
             if self.tip(ref) != old:
                 raise RefMoved
-            catch_up = self.arbiter(ref, old, new)
+            catch_up = self.arbiter.settle(ref, old, new)
             if catch_up or self.tip(ref) == new:  # another process may have followed the remote already
                 return catch_up
         self._swap(ref, old, new)
@@ -249,7 +254,7 @@ class Repository(Refs):
                 still_current = [change for change in changes if tip.entry(change.path) == change.new]
                 try:
                     with checkout.locked_index() as index:
-                        checkout.apply(index, still_current, self.reconcile)
+                        checkout.apply(index, still_current, self._reconcile)
                 except (pygit2.GitError, OSError) as error:
                     raise storage_failure(error) from error
         journal.end()

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from gcontext.git.message import Identity, Message
-from gcontext.git.objects import Change, Edits, Entry, Snapshot
+from gcontext.git.objects import Edits, Entry, FileChange, Snapshot
 
 if TYPE_CHECKING:
     from gcontext.git.repository import Repository
@@ -38,7 +38,7 @@ class Transaction:
             return None
         commit = repository.objects.write_commit(tree, [id for id in (base.commit, merging) if id], message, author)
         after = Snapshot(repository.objects, commit, tree)
-        changes = [Change(path, _file(base, path), _file(after, path)) for path in edits]
+        changes = [FileChange(path, _file(base, path), _file(after, path)) for path in edits]
         changes = [change for change in changes if change.old != change.new]
         repository.move_ref(self._ref, base.commit, commit, lock=self._lock, changes=changes, saved=saved)
         self.base = after

@@ -95,7 +95,7 @@ def _write_commit_graph(repository: Repository, *, afresh: bool) -> None:
     tips = [tip for tip, name in (line.split(" ", 1) for line in listed.splitlines()) if not name.startswith(_LEDGER)]
     if tips:
         options = "--stdin-commits", "--split=replace" if afresh else "--split", "--changed-paths", "--no-progress"
-        repository.git("commit-graph", "write", *options, stdin="\n".join(tips).encode())
+        repository.git("commit-graph", "write", *options, stdin=tips)
 
 
 def _count_round(repository: Repository, now: float) -> None:

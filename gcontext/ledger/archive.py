@@ -20,7 +20,7 @@ from gcontext.ledger.timeline import Timeline
 
 def context_tips(repository: Repository) -> dict[str, str]:
     """Every context's tip by id, those that a plain clone brought along included."""
-    cloned = repository.refs(layout.CLONED_BRANCHES)
+    cloned = repository.refs(repository.fetched(layout.BRANCHES))
     gone = purged(repository) if cloned else {}
     tips = {name: tip for name, tip in cloned.items() if name not in gone} | repository.refs(layout.BRANCHES)
     return {name: tip for name, tip in tips.items() if layout.CONTEXT_ID.fullmatch(name)}

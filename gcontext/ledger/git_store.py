@@ -17,7 +17,7 @@ from gcontext.git.objects import Entry
 from gcontext.git.repository import Repository, Transaction
 from gcontext.ledger import layout
 from gcontext.ledger.batching import Batcher
-from gcontext.ledger.index import Index
+from gcontext.ledger.index import DedupIndex
 from gcontext.ledger.model import Context, Draft, Event, Evidence, bad_token
 from gcontext.ledger.purges import purged
 from gcontext.ledger.store import Appended, no_evidence
@@ -36,7 +36,7 @@ class GitStore:
 
     def __init__(self, repository: Repository) -> None:
         self.repository = repository
-        self.index = Index(repository.state_dir)
+        self.index = DedupIndex(repository.state_dir)
         self._batcher: Batcher[Sequence[Draft], list[Appended]] = Batcher(self._append_batch)
         self._timelines: OrderedDict[str, Timeline] = OrderedDict()
         self._guard = threading.Lock()
@@ -58,7 +58,7 @@ class GitStore:
             return None
         if tip := self.repository.tip(layout.BRANCHES + context_id):
             return tip
-        cloned = self.repository.tip(layout.CLONED_BRANCHES + context_id)
+        cloned = self.repository.tip(self.repository.fetched(layout.BRANCHES) + context_id)
         return cloned if cloned and context_id not in purged(self.repository) else None
 
     def timeline(self, context_id: str) -> Timeline | None:
@@ -87,7 +87,7 @@ class GitStore:
         return timeline.context if timeline else None
 
     def append(self, context_id: str, drafts: Sequence[Draft]) -> list[Appended]:
-        if self.repository.follower and any(draft.evidence_ids for draft in drafts):
+        if self.repository.arbiter and any(draft.evidence_ids for draft in drafts):
             self._ask_remote(context_id)  # a refusal moves no ref, so the arbiter would never correct it
         return self._batcher.submit(context_id, drafts)
 
@@ -199,7 +199,7 @@ class GitStore:
     def _ask_remote(self, context_id: str) -> bool:
         """In strict sync mode, fetch a branch that another node may have written a moment ago."""
         repository = self.repository
-        if not (repository.follower and layout.CONTEXT_ID.fullmatch(context_id)) or context_id in purged(repository):
+        if not (repository.arbiter and layout.CONTEXT_ID.fullmatch(context_id)) or context_id in purged(repository):
             return False
         repository.require_current(layout.BRANCHES + context_id)
         return True

@@ -28,7 +28,7 @@ def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)
 
 
-class Index:
+class DedupIndex:
     """Another process may have indexed past a reader's timeline, so every query stops at that timeline's tail."""
 
     def __init__(self, state_dir: Path) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterator
 
 from gcontext.errors import GcontextError, clip
@@ -55,24 +54,16 @@ def _evidence_faults(snapshot: Snapshot) -> Iterator[str]:
 
 def history_faults(repository: Repository, context_id: str, tip: str, since: str | None = None) -> Iterator[str]:
     """Each commit after `since` only adds: lines at the end of a segment, new files, or the close."""
-    commits = f"{since}..{tip}" if since else tip
-    options = "--raw", "--root", "--no-abbrev", "--no-renames", "--no-show-signature", "--reverse", "--format=%H %P"
-    commit, closed = "", bool(since) and _is_closed(repository, since or "", context_id)
-    for line in repository.git("log", *options, commits, "--").splitlines():
-        fault = None
-        if line.startswith(":"):
-            change, _, path = line.partition("\t")
-            _, _, old, new, status = change.split()
-            fault = _change_fault(repository, path, status, old, new)
-            if path == layout.CONTEXT_FILE and status == "M" and not fault:
+    closed = bool(since) and _is_closed(repository, since or "", context_id)
+    for commit in repository.git.commits([tip, *([f"^{since}"] if since else [])]):
+        faults: list[str | None] = ["is a merge"] if len(commit.parents) > 1 else []
+        for path, olds, new in commit.changes:
+            fault = _change_fault(repository, path, olds[0], new)
+            if path == layout.CONTEXT_FILE and olds[0] and not fault:
                 closed = True
-            elif closed:
-                fault = fault or "writes after the context was closed"
-        elif line:
-            commit, *parents = line.split()
-            fault = "is a merge" if len(parents) > 1 else None
-        if fault:
-            yield f"ledger/{context_id}: commit {commit} {fault}"
+            else:
+                faults.append(fault or ("writes after the context was closed" if closed else None))
+        yield from (f"ledger/{context_id}: commit {commit.id} {fault}" for fault in faults if fault)
 
 
 def _is_closed(repository: Repository, commit: str, context_id: str) -> bool:
@@ -82,13 +73,13 @@ def _is_closed(repository: Repository, commit: str, context_id: str) -> bool:
         return False
 
 
-def _change_fault(repository: Repository, path: str, status: str, old: str, new: str) -> str | None:
+def _change_fault(repository: Repository, path: str, old: str | None, new: str | None) -> str | None:
     folder, _, name = path.partition("/")
     pattern = {layout.EVENTS: layout.SEGMENT_NAME, layout.EVIDENCE: layout.EVIDENCE_ID}.get(folder)
-    if status == "A":
+    if old is None:
         belongs = path == layout.CONTEXT_FILE or (pattern and pattern.fullmatch(name))
         return None if belongs else f"adds {clip(path)}, which is no part of a ledger"
-    if status != "M":
+    if new is None:
         return f"removes {clip(path)}"
     before, after = repository.objects.blob(old), repository.objects.blob(new)
     if folder == layout.EVENTS:
@@ -133,7 +124,7 @@ def link_fault(repository: Repository, source: str | None, source_hash: str | No
 
 def link_faults(repository: Repository, ref: str) -> Iterator[str]:
     """Every source link in the history of `ref`."""
-    for commit in re.findall(r"\w+", repository.git("rev-list", "--grep=^Gcontext-Source-Hash: ", ref, "--")):
+    for commit in repository.git.ids("rev-list", "--grep=^Gcontext-Source-Hash: ", ref, "--"):
         trailers = repository.commit(commit).message.trailers
         if fault := link_fault(repository, trailers.get("Source"), trailers.get("Source-Hash")):
             yield f"commit {commit}: {fault}"

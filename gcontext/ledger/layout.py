@@ -7,7 +7,6 @@ import zlib
 from gcontext.limits import KIB
 
 BRANCHES = "refs/heads/ledger/"
-CLONED_BRANCHES = "refs/remotes/origin/ledger/"
 """Where a plain clone has them."""
 
 FORMAT = 1

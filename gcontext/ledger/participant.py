@@ -17,15 +17,12 @@ from gcontext.errors import Forbidden, GcontextError, InvalidArgument
 from gcontext.ledger import intake, paging
 from gcontext.ledger.capabilities import Grant, mint
 from gcontext.ledger.drafting import Drafter
-from gcontext.ledger.gathering import Gatherer
 from gcontext.ledger.model import Context, Evidence, bad_token
 from gcontext.ledger.store import Appended, LedgerStore, no_evidence
 from gcontext.ledger.waiting import Waiters
-from gcontext.limits import KIB
 
 LONGEST_WAIT_SECONDS = 30
 PULL_LIMIT = 100
-_QUICK_TO_SCAN = 8 * KIB
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,6 @@ class Parts:
     keyring: Keyring
     secrets: Callable[[], Sequence[str]]
     waiters: Waiters
-    gatherer: Gatherer
 
     def scrubber(self) -> intake.Scrubber:
         return intake.Scrubber(self.secrets())
@@ -93,13 +89,9 @@ class Participant:
         evidence_ids: Sequence[str] | None = None,
         since: int | None = None,
     ) -> dict[str, Any]:
-        """The same for asyncio. Concurrent calls share one commit and one thread."""
-        intake.check_count("since", since or 0)
-        drafter = self._drafter(kind, payload)
-        draw_up = partial(drafter.draft, dedup_key, urgent, evidence_ids)
-        draft = draw_up() if drafter.size < _QUICK_TO_SCAN else await to_thread.run_sync(draw_up)
-        result = self._answer(drafter, await self._parts.gatherer.append(self.context_id, draft))
-        return result if since is None else result | await to_thread.run_sync(self._urgent_after, since)
+        """The same, on a worker thread. Concurrent calls share a commit."""
+        options: dict[str, Any] = {"dedup_key": dedup_key, "urgent": urgent, "evidence_ids": evidence_ids}
+        return await to_thread.run_sync(partial(self.append, kind, payload, since=since, **options))
 
     def pull(
         self, since: int = 0, *, kinds: Sequence[str] | None = None, limit: int = PULL_LIMIT, wait_seconds: float = 0

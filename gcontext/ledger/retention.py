@@ -41,7 +41,7 @@ def _has_had_settings(repository: Repository) -> bool:
     if repository.root and (repository.root / SETTINGS_FILE).exists():
         return True
     branches = "--exclude=ledger/*", "--branches", "--exclude=*/ledger/*", "--remotes"
-    return bool(repository.git("rev-list", "-1", "--full-history", *branches, "--", SETTINGS_FILE).strip())
+    return bool(repository.git.ids("rev-list", "-1", "--full-history", *branches, "--", SETTINGS_FILE))
 
 
 def purge_idle(
@@ -144,7 +144,7 @@ def _delete(store: GitStore, lock: str, purge: Purge) -> bool:
 
     if not repository.transact(ref, delete, lock=lock):
         return False
-    if repository.tip(layout.CLONED_BRANCHES + purge.context_id):  # it would keep the bytes reachable
-        repository.git("update-ref", "-d", layout.CLONED_BRANCHES + purge.context_id)
+    if repository.tip(repository.fetched(layout.BRANCHES) + purge.context_id):  # it would keep the bytes reachable
+        repository.git("update-ref", "-d", repository.fetched(layout.BRANCHES) + purge.context_id)
     store.index.forget(purge.context_id)
     return True

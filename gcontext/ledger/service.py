@@ -12,7 +12,6 @@ from gcontext.git.repository import Repository
 from gcontext.git.support import locate
 from gcontext.ledger import intake, layout
 from gcontext.ledger.capabilities import Grant, Verifier, mint
-from gcontext.ledger.gathering import Gatherer
 from gcontext.ledger.git_store import GitStore
 from gcontext.ledger.model import Context
 from gcontext.ledger.participant import Participant, Parts
@@ -38,7 +37,7 @@ class Ledger:
         self.branches = GitStore(repository)
         store = self.branches if store is None else store
         secrets = SecretsFile(repository.root or repository.folder)
-        self.parts = Parts(store, keyring, secrets.known, Waiters(store), Gatherer(store))
+        self.parts = Parts(store, keyring, secrets.known, Waiters(store))
 
     @classmethod
     def open(
@@ -55,10 +54,12 @@ class Ledger:
         own, the repository holds only the key and the settings.
         """
         path = Path(folder)
-        repository = Repository(path) if locate(path) else Repository.create(path)
-        local = load_local(Path(config or repository.state_dir / LOCAL_FILE), required=config is not None)
-        if local.sync == "strict":
-            repository.arbiter = _refuse_unsynced  # a front end that syncs puts the remote in its place
+        if locate(path) is None:
+            Repository.create(path)
+        repository: Repository = Repository(path, arbiter=lambda: _Unsynced() if local.sync == "strict" else None)
+        local: LocalSettings = load_local(
+            Path(config or repository.state_dir / LOCAL_FILE), required=config is not None
+        )
         return cls(repository, local, Keyring(repository, local, environ or {}), store)
 
     def open_context(
@@ -98,9 +99,14 @@ class Ledger:
         return {"context_id": context.id, **mint(self.keyring, grant, ttl_seconds)}
 
 
-def _refuse_unsynced(ref: str, old: str | None, new: str | None) -> None:
+class _Unsynced:
     """A write that stayed local would acknowledge a seq that the remote may give to another node's event."""
-    raise Forbidden(
-        "this node is set to `sync: strict`, in which an embedded ledger can't write",
-        "Use `gcontext ledger serve`, or embed a ledger in a folder of its own.",
-    )
+
+    def settle(self, ref: str, old: str | None, new: str | None) -> None:
+        raise Forbidden(
+            "this node is set to `sync: strict`, in which an embedded ledger can't write",
+            "Use `gcontext ledger serve`, or embed a ledger in a folder of its own.",
+        )
+
+    def require_current(self, ref: str | None) -> None:
+        """It reads what this node has."""

@@ -1,17 +1,26 @@
-"""Notes as people really save them: with a BOM, in UTF-16, or in Windows-1252."""
+"""Files as people really save them: with a BOM, in UTF-16, or in a legacy encoding."""
 
 import codecs
 from dataclasses import dataclass
 
+import chardet
+
 from gcontext.errors import InvalidArgument
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
+# Without this list, a one-line note is often taken for some rare code page.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
+# What to write back with. ASCII has to take any new fact, and Python's utf-16 would swap a big-endian file's bytes.
+_WRITTEN_AS = {
+    ("ascii", b""): "utf-8",
+    ("utf-8-sig", codecs.BOM_UTF8): "utf-8",
+    ("utf-16", codecs.BOM_UTF16_LE): "utf-16-le",
+    ("utf-16", codecs.BOM_UTF16_BE): "utf-16-be",
+    ("utf-32", codecs.BOM_UTF32_LE): "utf-32-le",
+    ("utf-32", codecs.BOM_UTF32_BE): "utf-32-be",
+}
 
 
 @dataclass(frozen=True)
@@ -30,39 +39,21 @@ class Decoded:
         try:
             return self.mark + text.encode(self.encoding)
         except UnicodeEncodeError as error:
-            character = error.object[error.start]
+            name = self.encoding.replace("cp", "Windows-")
             raise InvalidArgument(
-                f"{path} is saved as {self.encoding.title()}, which has no {character!r}", hint
+                f"{path} is saved as {name}, which has no {error.object[error.start]!r}", hint
             ) from None
 
 
 def decode(data: bytes) -> Decoded:
-    """Never fails. Text that can't be decoded exactly is marked `damaged`, and can be read but not written."""
-    mark, encoding = next(((mark, name) for mark, name in _MARKS if data.startswith(mark)), (b"", _guess(data)))
-    body = data[len(mark) :]
-    try:
-        return Decoded(body.decode(encoding), encoding, mark)
-    except UnicodeDecodeError:
-        lossy = body.decode(encoding, errors="replace")
-    if not mark and encoding == "utf-8" and not _mostly_utf8(lossy):
-        try:
-            return Decoded(body.decode("windows-1252"), "windows-1252")
-        except UnicodeDecodeError:
-            pass
-    return Decoded(lossy, encoding, mark, damaged=True)
-
-
-def _guess(data: bytes) -> str:
-    """UTF-16 without a BOM shows as zero bytes that are nearly all at even, or all at odd, offsets."""
-    sample = data[:2_000]
-    if b"\0" not in sample or len(data) % 2:
-        return "utf-8"
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) < max(len(sample) // 20, 4 * min(even, odd), 2):
-        return "utf-8"
-    return "utf-16-le" if odd > even else "utf-16-be"
-
-
-def _mostly_utf8(lossy: str) -> bool:
-    bad = lossy.count("\ufffd")
-    return len(lossy) - len(lossy.encode("ascii", errors="ignore")) - bad >= bad
+    """Never fails. Text that wouldn't be written back exactly is marked `damaged`, and can only be read."""
+    found = (
+        chardet.detect(
+            data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1, compat_names=False, no_match_encoding="utf-8"
+        )["encoding"]
+        or "utf-8"
+    )
+    ways = ((name, mark) for (kind, mark), name in _WRITTEN_AS.items() if kind == found and data.startswith(mark))
+    encoding, mark = next(ways, (found, b""))
+    text = data[len(mark) :].decode(encoding, errors="replace")
+    return Decoded(text, encoding, mark, damaged=mark + text.encode(encoding, errors="replace") != data)

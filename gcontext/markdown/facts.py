@@ -1,9 +1,10 @@
-"""A fact as one bullet of text, and what makes two facts the same or alike."""
+"""A fact, how it is written as one bullet, and what makes two facts the same or alike."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 _LEADING_MARKER = re.compile(r"^[-*+•] +(?=\S)")
 _OPENS_A_BLOCK = re.compile(r"#{1,6}(?: |$)|>|[-*+](?: |$)|[-*_][-*_ ]*$|```|~~~|<[A-Za-z/!?]|\[[^\]]*\]:")
@@ -11,6 +12,29 @@ _OPENS_A_LIST = re.compile(r"^(\d{1,9})([.)](?: |$))")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _UNSPACED = "\u0e00-\u0eff\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+
+
+class Fact(NamedTuple):
+    """A bullet, or a line of prose, which has no `marker`. `section` is the title of the heading above it.
+
+    Lines `start` to `end`, counted from 0, are its own words; a bullet's sub-points run on to `item_end`.
+    """
+
+    start: int
+    end: int
+    item_end: int
+    depth: int
+    marker: str
+    text: str
+    section: str
+
+    @property
+    def line(self) -> int:
+        return self.start + 1
+
+    @property
+    def is_bullet(self) -> bool:
+        return bool(self.marker)
 
 
 def as_bullet_text(fact: str) -> str:

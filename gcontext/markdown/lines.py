@@ -1,6 +1,8 @@
 """Lines as CommonMark counts them. `str.splitlines` also breaks at form feeds and U+2028."""
 
 import re
+from itertools import compress, count
+from operator import ne
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
@@ -31,3 +33,10 @@ def join_lines(lines: list[str], ending: str, *, final_ending: bool) -> str:
 
 def has_final_ending(text: str) -> bool:
     return not text or text.endswith(("\n", "\r"))
+
+
+def shared_ends(old: list[str], new: list[str]) -> tuple[int, int]:
+    """How many lines two texts have in common at the start, and then at the end."""
+    shortest = min(len(old), len(new))
+    head = next(compress(count(), map(ne, old, new)), shortest)
+    return head, min(shortest - head, next(compress(count(), map(ne, reversed(old), reversed(new))), shortest))

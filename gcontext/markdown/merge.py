@@ -14,7 +14,7 @@ from gcontext.errors import InvalidArgument
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import fact_key
 from gcontext.markdown.generated import around_block
-from gcontext.markdown.lines import has_final_ending, is_blank, join_lines, line_ending
+from gcontext.markdown.lines import has_final_ending, is_blank, join_lines, line_ending, shared_ends
 from gcontext.markdown.outline import Outline, Section, outline
 from gcontext.names import fold
 
@@ -79,6 +79,16 @@ def merge_notes(base: bytes | None, ours: bytes | None, theirs: bytes | None) ->
 def merge_cleanly(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     merged = merge_notes(base, ours, theirs)
     return None if merged.conflicts else merged.data
+
+
+def emptied(data: bytes) -> bytes:
+    """A note's front matter and title, without its content."""
+    note = decode(data)
+    if note.damaged:
+        return b""
+    parsed = outline(note.text)
+    title = next((parsed.lines[part.start : part.body] for part in parsed.sections[:2] if part.level == 1), [])
+    return note.encode("".join(parsed.lines[: parsed.sections[0].start] + title))
 
 
 def _merge_text(base: str, ours: str, theirs: str, report: Merged) -> str:
@@ -288,9 +298,7 @@ def _ids(units: list[_Unit], kind: str | None = None) -> list[str]:
 def _alignment(base: list[_Unit], side: list[_Unit]) -> dict[int, int]:
     """Where each unit of `base` is in `side`. The common start and end are matched first, which is nearly all."""
     old, new = _ids(base), _ids(side)
-    shortest = min(len(old), len(new))
-    head = next((at for at in range(shortest) if old[at] != new[at]), shortest)
-    tail = next((at for at in range(shortest - head) if old[-1 - at] != new[-1 - at]), shortest - head)
+    head, tail = shared_ends(old, new)
     matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
     blocks = [(head + a, head + b, size) for a, b, size in matcher.get_matching_blocks()]
     blocks += [(0, 0, head), (len(old) - tail, len(new) - tail, tail)]

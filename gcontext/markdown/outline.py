@@ -1,16 +1,13 @@
 """A note's sections and bullets, by line number. CommonMark decides what is a heading and what is a bullet."""
 
 import re
-import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from gcontext import limits
+from gcontext.markdown.facts import Fact
 from gcontext.markdown.header import header_end
 from gcontext.markdown.lines import is_blank, split_lines
-from gcontext.memo import Memo
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -19,20 +16,6 @@ _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|(?=[\r\n])|$)")
 # A bullet at the margin whose words can't open or close any other block.
 _PLAIN_BULLET = re.compile(r"- (?:[^\W\d_]|\d+[^\d.)>])[^>]*")
 _STAND_IN = "- x\n"
-# A line at the margin that begins a new block, unless a fence or the like is open.
-_FRESH_LINE = re.compile(r"^(?:(?<=\n\n)[^ \t\n]|[-*+] [^ \t\n]|#{1,6} ).{0,200}", re.MULTILINE)
-_PIECE_CHARS = 8_000
-
-
-class Bullet(NamedTuple):
-    """Lines `start` to `end` are the bullet's own words; its sub-points run on to `item_end`."""
-
-    start: int
-    end: int
-    item_end: int
-    depth: int
-    marker: str
-    text: str
 
 
 @dataclass
@@ -44,7 +27,7 @@ class Section:
     start: int
     body: int
     end: int = 0
-    bullets: list[Bullet] = field(default_factory=list)
+    bullets: list[Fact] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -60,8 +43,21 @@ class Outline:
     safe_end: int
 
     @property
-    def bullets(self) -> list[Bullet]:
+    def bullets(self) -> list[Fact]:
         return [bullet for section in self.sections for bullet in section.bullets]
+
+    @property
+    def facts(self) -> list[Fact]:
+        """The bullets and each line of prose, in order. Headings and front matter say nothing by themselves."""
+        found = self.bullets
+        in_bullets = {line for bullet in found for line in range(bullet.start, bullet.end)}
+        found += [
+            Fact(line, line + 1, line + 1, 0, "", self.lines[line].strip(), section.title)
+            for section in self.sections
+            for line in range(section.body, section.end)
+            if line not in in_bullets
+        ]
+        return sorted(fact for fact in found if fact.text)
 
     def section_of(self, line: int) -> Section:
         return next((section for section in reversed(self.sections) if section.start <= line), self.sections[0])
@@ -71,10 +67,6 @@ class _Blocks(NamedTuple):
     headings: list[tuple[int, int, int, str]]  # start, end, level, title
     items: list[tuple[int, int, int, int]]  # start, end of its own words, end of the item, depth
     unclosed: int | None
-    chars: int
-
-
-_parsed: Memo[_Blocks] = Memo(2 * limits.NOTE_BYTES, lambda blocks: 4_000 + blocks.chars)
 
 
 @lru_cache(maxsize=2)
@@ -83,7 +75,7 @@ def outline(text: str) -> Outline:
     lines = split_lines(text)
     first = len(split_lines(text[: header_end(text)]))
     skeleton, origin = _skeleton(lines, first)
-    blocks = _parse_in_pieces(skeleton)
+    blocks = _parse(skeleton + "\n")
 
     sections = [Section(0, (), first, first)]
     parents: list[Section] = []
@@ -99,11 +91,11 @@ def outline(text: str) -> Outline:
     for start, own_end, item_end, depth in blocks.items:
         while sections[position].end <= origin[start]:
             position += 1
-        bullets = sections[position].bullets
+        bullets, title = sections[position].bullets, sections[position].title
         if origin[start + 1] - origin[start] > 1:
             run = range(origin[start], origin[start + 1])
-            bullets += [Bullet(line, line + 1, line + 1, 0, "- ", lines[line][2:].strip()) for line in run]
-        elif bullet := _bullet(lines, origin[start], origin[own_end], origin[item_end], depth):
+            bullets += [Fact(line, line + 1, line + 1, 0, "- ", lines[line][2:].strip(), title) for line in run]
+        elif bullet := _bullet(lines, origin[start], origin[own_end], origin[item_end], depth, title):
             bullets.append(bullet)
     return Outline(lines, sections, len(lines) if blocks.unclosed is None else origin[blocks.unclosed])
 
@@ -134,40 +126,7 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").disable(["inline", "text_join"])
 
 
-def _parse_in_pieces(body: str) -> _Blocks:
-    """The parser is slow, so a long note is cached in pieces, and an edit has only its own piece parsed again."""
-    headings: list[tuple[int, int, int, str]] = []
-    items: list[tuple[int, int, int, int]] = []
-    start = line = tried = 0
-    for cut in _cuts(body):
-        is_last = cut == len(body)
-        if not is_last and cut - start < 2 * tried:  # or a fence that never closes would take quadratic time
-            continue
-        piece = body[start:cut] + "\n" * is_last
-        blocks = _parsed.get(piece, partial(_parse, piece))
-        if blocks.unclosed is not None and not is_last:
-            tried = len(piece)
-            continue
-        headings += [(line + first, line + end, level, title) for first, end, level, title in blocks.headings]
-        items += [(line + first, line + own, line + end, depth) for first, own, end, depth in blocks.items]
-        if not is_last:
-            start, line, tried = cut, line + piece.count("\n"), 0
-    return _Blocks(headings, items, None if blocks.unclosed is None else line + blocks.unclosed, len(body))
-
-
-def _cuts(body: str) -> Iterator[int]:
-    """Where pieces may end. A line's own words choose it, so that text added above it moves no later cut."""
-    last = 0
-    for match in _FRESH_LINE.finditer(body, _PIECE_CHARS):
-        size = match.start() - last
-        if size >= _PIECE_CHARS and (
-            size >= 8 * _PIECE_CHARS or zlib.crc32(match[0].encode(errors="replace")) % 32 == 0
-        ):
-            last = match.start()
-            yield last
-    yield len(body)
-
-
+@lru_cache(maxsize=8)
 def _parse(body: str) -> _Blocks:
     # A heading after the end shows whether the last block swallows whatever follows it.
     count = body.count("\n")
@@ -190,14 +149,23 @@ def _parse(body: str) -> _Blocks:
             own_end = inner.map[1] if inner.type == "paragraph_open" and inner.map else start + 1
             if not (items and items[-1][0] == start):  # `- - x` is one line, so it counts once
                 items.append((start, own_end, end, token.level // 2))
-    return _Blocks(headings, items, None if closed else last_block, len(body))
+    return _Blocks(headings, items, None if closed else last_block)
 
 
-def _bullet(lines: list[str], start: int, end: int, item_end: int, depth: int) -> Bullet | None:
+def _bullet(lines: list[str], start: int, end: int, item_end: int, depth: int, section: str) -> Fact | None:
     marker = _MARKER.match(lines[start])
     if marker is None:  # inside a block quote, which is someone's prose
         return None
     while item_end > end and is_blank(lines[item_end - 1]):
         item_end -= 1
     words = [lines[start][marker.end() :], *lines[start + 1 : end]]
-    return Bullet(start, end, item_end, depth, marker[0], " ".join(part.strip() for part in words).strip())
+    return Fact(start, end, item_end, depth, marker[0], " ".join(part.strip() for part in words).strip(), section)
+
+
+def bullet_changes(old: str, new: str) -> tuple[list[Fact], list[Fact]]:
+    """The bullets that `new` adds to a section, and those that it takes out of one."""
+    before, after = outline(old).bullets, outline(new).bullets
+    was, now = ({(fact.section, fact.text) for fact in side} for side in (before, after))
+    return [fact for fact in after if (fact.section, fact.text) not in was], [
+        fact for fact in before if (fact.section, fact.text) not in now
+    ]

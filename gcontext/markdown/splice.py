@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from gcontext.errors import InvalidArgument, clip
+from gcontext.markdown.facts import Fact
 from gcontext.markdown.lines import has_final_ending, is_blank, join_lines, line_ending
-from gcontext.markdown.outline import Bullet, Outline, Section, outline
+from gcontext.markdown.outline import Outline, Section, outline
 from gcontext.names import fold
 
 _HASHES = re.compile(r"(#{1,6}) +")
@@ -62,7 +63,7 @@ def add_bullets(text: str, section: Section | str, facts: Sequence[str]) -> str:
     return _rejoin(text, [*note.lines[:at], *new, *note.lines[at:]])
 
 
-def replace_bullets(text: str, stale: Sequence[Bullet], facts: Sequence[str] = ()) -> str:
+def replace_bullets(text: str, stale: Sequence[Fact], facts: Sequence[str] = ()) -> str:
     """Remove the `stale` bullets, putting `facts` where the first of them stood."""
     note = outline(text)
     lines = list(note.lines)

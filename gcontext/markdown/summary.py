@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 
 from gcontext.markdown.header import read_header
+from gcontext.markdown.links import without_links
 
 _TLDR_CHARS = 160
 _SAMPLE_CHARS = 4_000
 _TITLE = re.compile(r" {0,3}# +(.+?)(?: +#+)? *$")
 _NOT_PROSE = re.compile(r"#{1,6}(?: |$)|[-=*_ ]{3,}$|\||!\[|<|\{\{|\[[^\]]*\]: |> ?\[!|%%|\$\$")
 _PREFIX = re.compile(r"(?:> ?)*(?:(?:[-*+]|\d{1,9}[.)]) +(?:\[.\] +)?)?")
-_LINK = re.compile(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]|!?\[([^\[\]]*)\]\([^()]*\)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bMs)(?<!\bvs)[.!?؟।](?=\s)|[。！？]")
 
 
@@ -61,8 +61,7 @@ def _opening(body: str) -> tuple[str, str]:
 
 
 def _without_markup(text: str) -> str:
-    text = _LINK.sub(lambda link: link[1] or link[2] or "", text)
-    return re.sub(r"\*\*|==|`|\\(?=[^\w\s])", "", text).strip()
+    return re.sub(r"\*\*|==|`|\\(?=[^\w\s])", "", without_links(text)).strip()
 
 
 def _shorten(text: str) -> str:

@@ -1,6 +1,5 @@
 """secrets.env, read as people write it and afresh whenever it changes."""
 
-import codecs
 import io
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gcontext.files import Fresh
+from gcontext.markdown.encoding import decode
 
 SECRETS_FILE = "secrets.env"
 SHORTEST_REDACTED = 8
@@ -68,7 +68,7 @@ class SecretsFile:
         from dotenv.parser import parse_stream  # unlike dotenv_values, it says which lines it skipped
 
         values, bad_lines, written = {}, [], []
-        for name, value, (text, line), failed in parse_stream(io.StringIO(_decode(data), newline=None)):
+        for name, value, (text, line), failed in parse_stream(io.StringIO(decode(data).text, newline=None)):
             if failed or (name and value is None) or "\0" in text or _SWALLOWED_LINE.search(value or ""):
                 written += [rest.strip().strip("\"'") for rest in _ASSIGNED.findall(text)]
                 bad_lines.append(line + text.count("\n", 0, len(text) - len(text.lstrip())))
@@ -78,18 +78,3 @@ class SecretsFile:
         # A value is a secret even if its line is broken, or a later line with the same name overrides it.
         known = dict.fromkeys(value for value in written if len(value) >= SHORTEST_REDACTED)
         return _Parsed(values, tuple(bad_lines), tuple(known))
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif unmarked := re.match(rb"(\0[^\0]\0)|[^\0]\0[^\0]\0", data):
-        encoding = "utf-16-be" if unmarked[1] else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return data.decode("windows-1252" if encoding == "utf-8-sig" else encoding, errors="replace")

@@ -9,7 +9,7 @@ from gcontext.progress import Progress
 from gcontext.search.analysis import Analyser
 from gcontext.search.batch import Array, Batch
 from gcontext.search.source import Source
-from gcontext.search.storage import Segment, Stored, commit, open_index, write_segment
+from gcontext.search.storage import IndexSegment, StoredIndex, commit, open_index, write_segment
 
 TASK = "Indexing notes"
 # In words. The first segment is small so that there is soon something to search; the limit bounds a build's memory.
@@ -19,7 +19,7 @@ _FIRST_SEGMENT, _SEGMENT = 300_000, 1_500_000
 def build(folder: Path, source: Source, tree: str | None, progress: Progress, *, anew: bool = False) -> int:
     """Returns how many notes are indexed. The caller holds the index lock."""
     folder.mkdir(mode=0o700, exist_ok=True)
-    stored = Stored() if anew else open_index(folder)
+    stored = StoredIndex() if anew else open_index(folder)
     if stored.tree != tree:
         kept, wanted = _plan(stored, source, tree)
         analyse, batch = Analyser(), Batch()
@@ -30,17 +30,17 @@ def build(folder: Path, source: Source, tree: str | None, progress: Progress, *,
                 kept[write_segment(folder, batch)] = np.ones(len(batch), bool)
                 batch = Batch()
                 if not anew:  # the old index serves until the new one is whole
-                    commit(folder, Stored(None, tuple(kept), tuple(kept.values())))
+                    commit(folder, StoredIndex(None, tuple(kept), tuple(kept.values())))
             if done % 50 == 1 or done == len(wanted):
                 progress(TASK, done, len(wanted))
         if len(batch):
             kept[write_segment(folder, batch)] = np.ones(len(batch), bool)
-        stored = Stored(tree, tuple(kept), tuple(kept.values()))
+        stored = StoredIndex(tree, tuple(kept), tuple(kept.values()))
         commit(folder, stored)
     return sum(int(live.sum()) for live in stored.live)
 
 
-def _plan(stored: Stored, source: Source, tree: str | None) -> tuple[dict[Segment, Array], dict[str, str]]:
+def _plan(stored: StoredIndex, source: Source, tree: str | None) -> tuple[dict[IndexSegment, Array], dict[str, str]]:
     """The segments to keep with their notes that stay, and the notes to index, by path."""
     kept = {segment: live.copy() for segment, live in zip(stored.segments, stored.live, strict=True)}
     if stored.tree and source.has(stored.tree):
@@ -63,5 +63,5 @@ def _plan(stored: Stored, source: Source, tree: str | None) -> tuple[dict[Segmen
     return kept, wanted
 
 
-def _notes(segment: Segment, live: Array) -> Iterator[tuple[str, str]]:
+def _notes(segment: IndexSegment, live: Array) -> Iterator[tuple[str, str]]:
     return ((segment.table.paths[note], segment.table.blob(note)) for note in np.flatnonzero(live).tolist())

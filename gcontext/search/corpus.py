@@ -12,7 +12,7 @@ from gcontext.access.policy import Policy
 from gcontext.limits import MIB
 from gcontext.memo import Memo
 from gcontext.search.batch import Array, Batch, Postings, Table, checksums
-from gcontext.search.storage import Stored
+from gcontext.search.storage import StoredIndex
 
 NOTHING = Postings(np.zeros(0, np.intp), np.zeros(0, np.float32), np.zeros(0, np.uint32))
 
@@ -38,7 +38,7 @@ def _allowed(paths: list[str], policy: Policy) -> Array:
 class Base:
     """What is derived from one commit of the stored index, and so outlives writes to the vault."""
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredIndex) -> None:
         self.stored = stored
         self.tables = [segment.table for segment in stored.segments]
         self.firsts = [0, *accumulate(len(table.paths) for table in self.tables)]
@@ -69,7 +69,7 @@ class Base:
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class VisibleNotes:
     """The notes that one policy shows. Every statistic comes from these alone, so a hidden note moves no score."""
 
     visible: Array
@@ -92,10 +92,10 @@ class Corpus:
         )
         self.languages = joined((table.languages for table in self.tables), np.uint8)
         self.days = joined((table.days for table in self.tables), np.int32)
-        self._sights: Memo[Sight] = Memo(16)
+        self._shown: Memo[VisibleNotes] = Memo(16)
 
-    def sight(self, policy: Policy) -> Sight:
-        return self._sights.get(policy, lambda: self._sight(policy))
+    def shown(self, policy: Policy) -> VisibleNotes:
+        return self._shown.get(policy, lambda: self._visible_notes(policy))
 
     def allowed(self, policy: Policy) -> Array:
         return joined([self._base.allowed(policy), _allowed(self._recent.table.paths, policy)], bool)
@@ -119,11 +119,11 @@ class Corpus:
         part = bisect_right(self._firsts, note) - 1
         return self.tables[part], note - self._firsts[part], self._base.starts[part]
 
-    def _sight(self, policy: Policy) -> Sight:
+    def _visible_notes(self, policy: Policy) -> VisibleNotes:
         visible = self.live & self.allowed(policy)
         lengths = np.diff(self.starts).astype(np.int64)
         count = int(visible.sum())
         average = max(1, int(lengths[visible].sum())) / max(1, count)
         used = np.bincount(self.languages[visible])
         languages = [int(language) for language in np.argsort(-used, kind="stable") if used[language]]
-        return Sight(visible, count, lengths / average, tuple(languages))
+        return VisibleNotes(visible, count, lengths / average, tuple(languages))

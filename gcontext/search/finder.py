@@ -17,21 +17,21 @@ from gcontext.search.words import words
 class Finder:
     def __init__(self, corpus: Corpus, policy: Policy) -> None:
         self.corpus = corpus
-        self.sight = corpus.sight(policy)
-        self._matcher = Matcher(corpus, self.sight)
+        self.shown = corpus.shown(policy)
+        self._matcher = Matcher(corpus, self.shown)
 
     def query(self, text: str, *, correct: bool = True) -> Query:
         return self._matcher.query(text, date.today(), correct=correct)
 
     def among(self, folder: str = "", tags: tuple[str, ...] = ()) -> Array:
         """The visible notes that are in `folder` and have all of `tags`."""
-        among = self.sight.visible & self.corpus.allowed(Policy(scope=folder)) if folder else self.sight.visible
+        among = self.shown.visible & self.corpus.allowed(Policy(scope=folder)) if folder else self.shown.visible
         for tag in tags:
             among = among & self._mask(self.corpus.postings(tag_term(tag)).notes)
         return among
 
     def with_every_word(self, text: str) -> Array:
-        among = self.sight.visible
+        among = self.shown.visible
         for word in dict.fromkeys(words(text, parts=False)):
             among = among & self._mask(self._matcher.word(word).notes)
             if not among.any():
@@ -39,9 +39,9 @@ class Finder:
         return among
 
     def rank(self, query: Query, among: Array, count: int, meaning: Meaning | None = None) -> list[Ranked]:
-        return rank(self.corpus, self.sight, query, among & self.sight.visible, count, meaning)
+        return rank(self.corpus, self.shown, query, among & self.shown.visible, count, meaning)
 
     def _mask(self, notes: Array) -> Array:
-        mask = np.zeros(len(self.sight.visible), bool)
+        mask = np.zeros(len(self.shown.visible), bool)
         mask[notes] = True
         return mask

@@ -14,7 +14,7 @@ from gcontext.search.analysis import Analyser, Note
 from gcontext.search.batch import Batch
 from gcontext.search.corpus import Base, Corpus
 from gcontext.search.source import Source
-from gcontext.search.storage import Stored, open_index
+from gcontext.search.storage import StoredIndex, open_index
 
 MEMORY_NOTES, _MEMORY_BYTES = 600, 12 * MIB
 _DUE_NOTES, _DUE_BYTES = 64, MIB
@@ -35,7 +35,7 @@ class Index:
     def __init__(self, folder: Path, source: Source) -> None:
         self._folder, self._source = folder, source
         self._lock = threading.RLock()
-        self._base = self._empty = Base(Stored())
+        self._base = self._empty = Base(StoredIndex())
         self._on_disk = Fresh([folder], self._open)
         self._analyse = Analyser(cached_chunks=10_000)  # it lives as long as the server
         self._sizes: Memo[int] = Memo(2 * MEMORY_NOTES)

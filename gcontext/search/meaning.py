@@ -4,32 +4,34 @@ import numpy as np
 
 from gcontext.search.batch import Array
 from gcontext.search.corpus import Corpus, joined
-from gcontext.search.vectors import GIST_LENGTH, Shelf, blob_keys
+from gcontext.search.vectors import GIST_LENGTH, VectorFile, blob_keys
 
 GIST_SHARE = 0.45
 """How much the note as a whole counts beside its closest passage."""
 
 
 class Embeddings:
-    """The shelves' rows, lined up with a corpus's notes."""
+    """The vector_files' rows, lined up with a corpus's notes."""
 
-    def __init__(self, corpus: Corpus, shelves: tuple[Shelf, ...]) -> None:
-        self.corpus, self.shelves = corpus, shelves
+    def __init__(self, corpus: Corpus, vector_files: tuple[VectorFile, ...]) -> None:
+        self.corpus, self.vector_files = corpus, vector_files
         self.keys = joined((blob_keys(table.blobs) for table in corpus.tables), np.uint64)
-        held = joined([*(blob_keys(shelf.blobs) for shelf in shelves), np.zeros(1)], np.uint64)  # never empty
+        held = joined(
+            [*(blob_keys(vector_file.blobs) for vector_file in vector_files), np.zeros(1)], np.uint64
+        )  # never empty
         order = held.argsort()
         self._rows = order.take(held.searchsorted(self.keys, sorter=order), mode="clip")
-        self._firsts = np.cumsum([0, *(len(shelf.blobs) for shelf in shelves)])
+        self._firsts = np.cumsum([0, *(len(vector_file.blobs) for vector_file in vector_files)])
         self.covered: Array = held[self._rows] == self.keys
 
     def gists(self, query: Array) -> Array:
-        products = joined([*(shelf.gists @ query for shelf in self.shelves), np.zeros(1)], np.float32)
+        products = joined([*(vector_file.gists @ query for vector_file in self.vector_files), np.zeros(1)], np.float32)
         gists: Array = products[self._rows] / GIST_LENGTH
         return gists
 
     def passages(self, note: int) -> tuple[Array, Array]:
         part = int(self._firsts.searchsorted(self._rows[note], "right")) - 1
-        return self.shelves[part].note(self._rows[note] - self._firsts[part])
+        return self.vector_files[part].note(self._rows[note] - self._firsts[part])
 
 
 class Meaning:

@@ -79,7 +79,7 @@ def _subject(fact: str) -> str:
 def _neighbours(finder: Finder, fact: str, takes_facts: Callable[[str], bool], having: str = "") -> list[_Neighbour]:
     query = finder.query(fact, correct=False)
     ranked = [note for note in finder.rank(query, finder.with_every_word(having), NEIGHBOURS) if takes_facts(note.path)]
-    is_named = _naming(fact, query, finder.sight.count)
+    is_named = _naming(fact, query, finder.shown.count)
     found = []
     for note in ranked:
         named, fit = is_named(note), note.relevance / (query.full_weight or 1)
@@ -91,7 +91,7 @@ def _neighbours(finder: Finder, fact: str, takes_facts: Callable[[str], bool], h
 def _naming(fact: str, query: Query, notes: int) -> Callable[[Ranked], bool]:
     """A fact names a note when it has a rare word of the note's name, and either capitalises it or has them all."""
     said = set(words(fact))
-    rare = {clue.word for clue in query.clues if not clue.is_filler and clue.seen <= max(4, notes / 40)}
+    rare = {term.word for term in query.terms if not term.is_filler and term.seen <= max(4, notes / 40)}
     proper, proper_within = (rare & set(words(" ".join(_CAPITALISED.findall(fact, start)))) for start in (0, 1))
 
     def is_said(name: str) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gcontext.search.batch import Array, Postings
-from gcontext.search.corpus import NOTHING, Corpus, Sight
+from gcontext.search.corpus import NOTHING, Corpus, VisibleNotes
 from gcontext.search.dates import dates_in, relative_spans, without_dates
 from gcontext.search.languages import is_function_word, stem
 from gcontext.search.words import is_unspaced, words
@@ -18,7 +18,7 @@ from gcontext.search.words import is_unspaced, words
 FUNCTION_WORD_WEIGHT = 0.15
 CORRECTION_WEIGHT = 0.8
 JOINED_WEIGHT = 0.7
-_MOST_CLUES, _MOST_CORRECTED, _MOST_JOINED, _MOST_PHRASES = 48, 3, 12, 8
+_MOST_TERMS, _MOST_CORRECTED, _MOST_JOINED, _MOST_PHRASES = 48, 3, 12, 8
 _QUOTED = re.compile(r'["“„«「]([^"“”„«»「」]+)["”“»」]')
 _NAME = re.compile(r"\b[A-Z]{2,}\b|(?<=\w )(?!I\b)[A-Z][a-z]*\b")
 _ALPHABETS = (
@@ -30,7 +30,7 @@ _ALPHABETS = (
 )
 
 
-class Clue(NamedTuple):
+class QueryTerm(NamedTuple):
     """One word of a query and where it stands. `seen` counts the visible notes with it; `postings` has them all."""
 
     word: str
@@ -45,39 +45,39 @@ class Clue(NamedTuple):
 class Query:
     """`phrases` has the positions at which each quoted phrase starts. `full_weight` counts unmatched words too."""
 
-    clues: list[Clue]
+    terms: list[QueryTerm]
     phrases: list[Array]
     spans: list[tuple[int, int]]
     full_weight: float
 
 
 class Matcher:
-    def __init__(self, corpus: Corpus, sight: Sight) -> None:
-        self._corpus, self._sight = corpus, sight
+    def __init__(self, corpus: Corpus, shown: VisibleNotes) -> None:
+        self._corpus, self._shown = corpus, shown
 
     def query(self, text: str, today: date, *, correct: bool = True) -> Query:
         """With `correct`, a word is also sought as it may have been meant: without its typo, or joined to the next."""
         asked = list(dict.fromkeys(words(text)))
         fillers, undated = self._fillers(text, asked), set(words(without_dates(text)))
-        clues, corrections = [], _MOST_CORRECTED if correct else 0
+        terms, corrections = [], _MOST_CORRECTED if correct else 0
         for word in asked:
-            clue = self._clue(word, self.word(word), FUNCTION_WORD_WEIGHT if word in fillers else 1)
-            if corrections and not clue.seen and _is_correctable(word):
+            term = self._term(word, self.word(word), FUNCTION_WORD_WEIGHT if word in fillers else 1)
+            if corrections and not term.seen and _is_correctable(word):
                 corrections -= 1
-                clue = self._clue(word, self._corrected(word), CORRECTION_WEIGHT)
-            clues.append(clue._replace(is_filler=word in fillers, is_date=word not in undated))
-        full_weight = sum(clue.weight for clue in clues)
+                term = self._term(word, self._corrected(word), CORRECTION_WEIGHT)
+            terms.append(term._replace(is_filler=word in fillers, is_date=word not in undated))
+        full_weight = sum(term.weight for term in terms)
         for first, second in pairwise(asked[:_MOST_JOINED] if correct else ()):
             if (joined := first + second).isalpha() and not is_unspaced(first) and first not in fillers:
-                clues.append(self._clue(joined, self.word(joined), JOINED_WEIGHT)._replace(is_filler=True))
+                terms.append(self._term(joined, self.word(joined), JOINED_WEIGHT)._replace(is_filler=True))
         dates = list(dict.fromkeys(dates_in(text)))[:_MOST_PHRASES]
-        for term in dict.fromkeys(term for when in dates for term in when.terms()):
-            clues.append(self._clue(term, self._corpus.postings(term), 1)._replace(is_date=True))
-        clues = [clue for clue in clues if clue.seen]
-        strongest = {clue.word for clue in sorted(clues, key=lambda clue: -clue.weight)[:_MOST_CLUES]}
+        for day in dict.fromkeys(term for when in dates for day in when.terms()):
+            terms.append(self._term(day, self._corpus.postings(day), 1)._replace(is_date=True))
+        terms = [term for term in terms if term.seen]
+        strongest = {term.word for term in sorted(terms, key=lambda term: -term.weight)[:_MOST_TERMS]}
         years = self._years() if any(when.year is None for when in dates) else []
         return Query(
-            [clue for clue in clues if clue.word in strongest],
+            [term for term in terms if term.word in strongest],
             [self._phrase(words(phrase)) for phrase in _QUOTED.findall(text)[:_MOST_PHRASES]],
             [when.span(year) for when in dates for year in ([when.year] if when.year else years)]
             + list(relative_spans(text, today)),
@@ -87,7 +87,7 @@ class Matcher:
     def word(self, word: str) -> Postings:
         """Where a word stands in any of its forms. Each note was stemmed in its own language."""
         stems: dict[str, list[int]] = {}
-        for language in self._sight.languages:
+        for language in self._shown.languages:
             stems.setdefault(stem(word, language), []).append(language)
         if len(stems) == 1:
             return self._corpus.postings(next(iter(stems)))
@@ -96,7 +96,7 @@ class Matcher:
     def _fillers(self, text: str, asked: list[str]) -> set[str]:
         """Function words, unless they are all there is, or are written as names: IT, plan A, ask Will."""
         by_language = (
-            {word for word in asked if is_function_word(word, language)} for language in self._sight.languages
+            {word for word in asked if is_function_word(word, language)} for language in self._shown.languages
         )
         fillers = max(by_language, key=len, default=set())
         if not text.isupper():
@@ -104,12 +104,12 @@ class Matcher:
         return fillers if len(fillers) < len(asked) else set()
 
     def _seen_in(self, postings: Postings) -> int:
-        return int(np.count_nonzero(self._sight.visible[postings.notes]))
+        return int(np.count_nonzero(self._shown.visible[postings.notes]))
 
-    def _clue(self, word: str, postings: Postings, weight: float) -> Clue:
+    def _term(self, word: str, postings: Postings, weight: float) -> QueryTerm:
         seen = self._seen_in(postings)
-        rarity = math.log(1 + (max(1, self._sight.count) - max(1, seen) + 0.5) / (max(1, seen) + 0.5))
-        return Clue(word, postings, weight * rarity, seen)
+        rarity = math.log(1 + (max(1, self._shown.count) - max(1, seen) + 0.5) / (max(1, seen) + 0.5))
+        return QueryTerm(word, postings, weight * rarity, seen)
 
     def _spoken(self, postings: Postings, languages: list[int]) -> Postings:
         if not len(postings.notes):
@@ -126,7 +126,7 @@ class Matcher:
     def _corrected(self, word: str) -> Postings:
         """The most used word that is one slip of the finger away."""
         slips = _slips(word)
-        terms = {stem(slip, language) for language in self._sight.languages[:2] for slip in slips}
+        terms = {stem(slip, language) for language in self._shown.languages[:2] for slip in slips}
         near = (self._corpus.postings(term) for term in self._corpus.may_hold(sorted(terms)))
         return max(near, key=self._seen_in, default=NOTHING)
 
@@ -141,7 +141,7 @@ class Matcher:
         return within
 
     def _years(self) -> list[int]:
-        days = np.unique(self._corpus.days[self._sight.visible])
+        days = np.unique(self._corpus.days[self._shown.visible])
         return sorted({date.fromordinal(day).year for day in days.tolist() if day})[-20:]
 
 

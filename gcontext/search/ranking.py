@@ -7,7 +7,7 @@ import numpy as np
 
 from gcontext.search.analysis import NAME_LINE, NAME_WEIGHT
 from gcontext.search.batch import Array
-from gcontext.search.corpus import Corpus, Sight, joined
+from gcontext.search.corpus import Corpus, VisibleNotes, joined
 from gcontext.search.meaning import Meaning
 from gcontext.search.query import Query
 
@@ -38,10 +38,10 @@ class Ranked(NamedTuple):
 
 
 def rank(
-    corpus: Corpus, sight: Sight, query: Query, among: Array, count: int, meaning: Meaning | None = None
+    corpus: Corpus, shown: VisibleNotes, query: Query, among: Array, count: int, meaning: Meaning | None = None
 ) -> list[Ranked]:
     """The best of the notes in the mask `among`, best first."""
-    relevance = _bm25(sight, query) * among
+    relevance = _bm25(shown, query) * among
     relative = relevance / (relevance.max(initial=0) or 1)
     rough = NOTE * relative
     if query.spans:
@@ -69,12 +69,12 @@ def rank(
     return ranked
 
 
-def _bm25(sight: Sight, query: Query) -> Array:
-    scores = np.zeros(len(sight.visible))
-    for clue in query.clues:
-        notes, counts, _ = clue.postings
-        saturation = K1 * (1 - B) + K1 * B * sight.relative_lengths[notes]
-        scores[notes] += clue.weight * (K1 + 1) * (counts / (counts + saturation))
+def _bm25(shown: VisibleNotes, query: Query) -> Array:
+    scores = np.zeros(len(shown.visible))
+    for term in query.terms:
+        notes, counts, _ = term.postings
+        saturation = K1 * (1 - B) + K1 * B * shown.relative_lengths[notes]
+        scores[notes] += term.weight * (K1 + 1) * (counts / (counts + saturation))
     return scores
 
 
@@ -126,7 +126,7 @@ class _Closeness:
         self._score_lines()
 
     def scores(self) -> Array:
-        total = sum(clue.weight for clue in self._query.clues) or 1
+        total = sum(term.weight for term in self._query.terms) or 1
         # A name counts when the query is most of it and it is most of the query.
         names = self._is_name * (self._named / total) * np.minimum(1, self._name_words / self._lengths)
         line, passage, pair, name = (
@@ -149,20 +149,20 @@ class _Closeness:
         saturation = LINE_K1 * (1 - LINE_B + LINE_B * self._lengths / LINE_WORDS)
         together = NEIGHBOUR * (self._slots[1:] == self._slots[:-1]) * (self._numbers[:-1] != NAME_LINE)
         placed = []
-        for clue in self._query.clues:
-            positions = self._within(clue.postings.positions)
+        for term in self._query.terms:
+            positions = self._within(term.postings.positions)
             lines = self._starts.searchsorted(positions, "right") - 1
             counts = np.bincount(lines, minlength=count).astype(float)
-            weight = clue.weight * (DATED_LINE if clue.is_date else 1)
+            weight = term.weight * (DATED_LINE if term.is_date else 1)
             self._lines += weight * counts / (counts + saturation)
-            self._named += clue.weight * (counts > 0)
+            self._named += term.weight * (counts > 0)
             self._name_words += counts
             near = counts.copy()
             near[1:] += together * counts[:-1]
             near[:-1] += together * counts[1:]
             self._passages += weight * near / (near + LINE_K1)
-            if not (clue.is_filler or clue.is_date):
-                placed.append((clue.weight, positions, lines))
+            if not (term.is_filler or term.is_date):
+                placed.append((term.weight, positions, lines))
         for (weight, before, lines), (other_weight, after, other_lines) in pairwise(placed):
             if len(before) and len(after):
                 following = np.minimum(after.searchsorted(before, "right"), len(after) - 1)

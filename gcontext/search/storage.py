@@ -30,11 +30,11 @@ _NAME = "MAIN"
 _CHECKED = (PackedCodec.TERMS_EXT, PackedCodec.POSTS_EXT)  # the table is an archive with checksums of its own
 
 
-class Damaged(Exception):
+class DamagedIndex(Exception):
     """A file changed under an open segment."""
 
 
-class Segment:
+class IndexSegment:
     """An open segment. It stays readable after a later commit removes its files."""
 
     def __init__(self, folder: Path, entry: Any) -> None:
@@ -44,7 +44,7 @@ class Segment:
         self._lock = threading.Lock()
         self._files = [storage.open_file(entry.make_filename(ext)) for ext in _CHECKED]
         if not self._is_intact():
-            raise Damaged(f"segment {entry.segment_id()} fails its checksum")
+            raise DamagedIndex(f"segment {entry.segment_id()} fails its checksum")
         terms, postings = self._files
         self._terms = W3TermsReader(entry.codec(), terms, terms.tell(), postings)  # checking left it at its end
         self.table = read_table(folder / entry.make_filename(TABLE_EXT))
@@ -62,7 +62,7 @@ class Segment:
                 if isinstance(error, TermNotFound) and self._is_intact():
                     return None  # two terms with one checksum
                 self.damaged = True
-                raise Damaged(f"segment {self.entry.segment_id()} can't be read") from error
+                raise DamagedIndex(f"segment {self.entry.segment_id()} can't be read") from error
 
     def _is_intact(self) -> bool:
         checksum = 0
@@ -74,15 +74,15 @@ class Segment:
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredIndex:
     """One commit of the index. `tree` is the git tree that it holds exactly, and None while a build is part way."""
 
     tree: str | None = None
-    segments: tuple[Segment, ...] = ()
+    segments: tuple[IndexSegment, ...] = ()
     live: tuple[Array, ...] = ()
 
 
-def open_index(folder: Path, earlier: Stored | None = None) -> Stored:
+def open_index(folder: Path, earlier: StoredIndex | None = None) -> StoredIndex:
     """The latest commit, sharing the segments that `earlier` has open. Empty if missing, damaged or outdated."""
     opened = (
         {segment.entry.segment_id(): segment for segment in earlier.segments if not segment.damaged} if earlier else {}
@@ -92,17 +92,17 @@ def open_index(folder: Path, earlier: Stored | None = None) -> Stored:
             contents = TOC.read(_storage(folder), _NAME)
             if contents.schema.stamp != _stamp(contents.schema.tree, contents.segments):
                 break
-            segments = [opened.get(entry.segment_id()) or Segment(folder, entry) for entry in contents.segments]
-            return Stored(contents.schema.tree, tuple(segments), tuple(map(_live, contents.segments)))
+            segments = [opened.get(entry.segment_id()) or IndexSegment(folder, entry) for entry in contents.segments]
+            return StoredIndex(contents.schema.tree, tuple(segments), tuple(map(_live, contents.segments)))
         except (FileNotFoundError, EmptyIndexError):
             continue  # a writer may just have replaced what we were opening
         except Exception as error:  # noqa: BLE001 (a damaged pickle can raise anything)
             logger.warning("The search index is damaged and will be rebuilt: %s", error)
             break
-    return Stored()
+    return StoredIndex()
 
 
-def write_segment(folder: Path, batch: Batch) -> Segment:
+def write_segment(folder: Path, batch: Batch) -> IndexSegment:
     storage, codec, schema = _storage(folder), PackedCodec(), _schema()
     entry = codec.new_segment(storage, _NAME)
     notes = codec.per_document_writer(storage, entry)
@@ -124,10 +124,10 @@ def write_segment(folder: Path, batch: Batch) -> Segment:
     for name in map(entry.make_filename, _CHECKED):
         (folder / name).write_bytes(memory.files[name])
         entry.checksum = zlib.crc32(memory.files[name], entry.checksum)
-    return Segment(folder, entry)
+    return IndexSegment(folder, entry)
 
 
-def commit(folder: Path, stored: Stored) -> None:
+def commit(folder: Path, stored: StoredIndex) -> None:
     """The caller holds the index lock."""
     storage, schema, entries = _storage(folder), _schema(), []
     for segment, live in zip(stored.segments, stored.live, strict=True):

@@ -48,7 +48,7 @@ def blob_keys(blobs: Array) -> Array:
     return np.ascontiguousarray(blobs[:, :8]).view(np.uint64).ravel()
 
 
-class Shelf:
+class VectorFile:
     """One file's notes. `gists` are the directions of whole notes, for a quick first pass over all of them."""
 
     def __init__(self, blobs: Array, firsts: Array, lines: Array, vectors: Array) -> None:
@@ -67,11 +67,11 @@ class Vectors:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._open: dict[Path, Shelf] = {}
-        self._shelves = Fresh([folder], self._load)
+        self._open: dict[Path, VectorFile] = {}
+        self._vector_files = Fresh([folder], self._load)
 
-    def shelves(self) -> tuple[Shelf, ...]:
-        return self._shelves.get()
+    def vector_files(self) -> tuple[VectorFile, ...]:
+        return self._vector_files.get()
 
     def add(self, notes: Sequence[Embedded]) -> None:
         packed = io.BytesIO()
@@ -87,20 +87,20 @@ class Vectors:
 
     def tidy(self, wanted: Array) -> None:
         """Once there are many files, make them one, with only the blobs whose keys are `wanted`."""
-        shelves, files = self.shelves(), list(self._folder.glob("*"))
+        vector_files, files = self.vector_files(), list(self._folder.glob("*"))
         if len(files) <= _MOST_FILES:
             return
         kept = [
-            (bytes(shelf.blobs[row]).hex(), *map(list, shelf.note(row)))
-            for shelf in shelves
-            for row in np.flatnonzero(np.isin(blob_keys(shelf.blobs), wanted)).tolist()
+            (bytes(vector_file.blobs[row]).hex(), *map(list, vector_file.note(row)))
+            for vector_file in vector_files
+            for row in np.flatnonzero(np.isin(blob_keys(vector_file.blobs), wanted)).tolist()
         ]
         if kept:
             self.add(kept)  # type: ignore[arg-type]
         for file in files:
             file.unlink(missing_ok=True)
 
-    def _load(self) -> tuple[Shelf, ...]:
+    def _load(self) -> tuple[VectorFile, ...]:
         opened = {}
         for file in sorted(self._folder.glob("*.npz")):
             try:
@@ -112,6 +112,6 @@ class Vectors:
         return tuple(opened.values())
 
 
-def _read(file: Path) -> Shelf:
+def _read(file: Path) -> VectorFile:
     with np.load(file, allow_pickle=False) as packed:
-        return Shelf(**packed)
+        return VectorFile(**packed)

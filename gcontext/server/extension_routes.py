@@ -14,14 +14,14 @@ from starlette.routing import Route
 from gcontext import limits
 from gcontext.access.audit import audit_entry
 from gcontext.access.caller import Caller
-from gcontext.capture.inbox import Conversation, Inbox, Message, may_capture
+from gcontext.app import Vault
+from gcontext.capture.inbox import ChatMessage, Conversation, Inbox, may_capture
 from gcontext.capture.paused_sites import paused_sites
 from gcontext.capture.prefill import prefill_text
 from gcontext.errors import Forbidden, GcontextError, InvalidArgument, clip
 from gcontext.server.gateway import Gateway
 from gcontext.server.http import TooManyCalls, authenticate, throttle
 from gcontext.server.tools import Call
-from gcontext.vault.facade import Vault
 
 MESSAGES_PER_CAPTURE = 2_000
 _Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
@@ -42,7 +42,7 @@ class _Capture(BaseModel):
 
 
 def extension_routes(vault: Vault, gateway: Gateway) -> list[Route]:
-    inbox = Inbox(vault.store)
+    inbox = Inbox(vault)
 
     def context(caller: Caller, body: bytes) -> dict[str, Any]:
         return {
@@ -99,4 +99,4 @@ def _conversation(body: bytes) -> Conversation:
             f"the capture's {where} is invalid ({clip(first['msg'])})",
             "Send JSON: {site, id, title, messages: [{role, text}]}.",
         ) from None
-    return Conversation(sent.site, sent.id, [Message(item.role, item.text) for item in sent.messages], sent.title)
+    return Conversation(sent.site, sent.id, [ChatMessage(item.role, item.text) for item in sent.messages], sent.title)

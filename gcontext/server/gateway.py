@@ -78,10 +78,7 @@ class Gateway:
                     why = "" if caller.may_write else ", which is read-only"
                     raise Forbidden(f"{name} is not open to this connection{why}", "Ask the vault's owner for access.")
                 run = partial(tool.function, call, **tool.parse(arguments))
-                if tool.is_async:
-                    value = await run()
-                else:
-                    value = run() if tool.quick(caller, run.keywords) else await to_thread.run_sync(run)
+                value = await (run() if tool.is_async else to_thread.run_sync(run))
         except GcontextError as error:
             self.count(caller, str(error), read=False)
             return _failure(str(error))

@@ -25,7 +25,6 @@ from gcontext.errors import BadToken, Busy, GcontextError, InvalidArgument, TooL
 from gcontext.server.gateway import Gateway
 from gcontext.server.guard import MCP_BODY_BYTES, Guard, refusal
 from gcontext.server.protocol import CALLER_KEY, mcp_server
-from gcontext.server.shortcut import plain_call
 from gcontext.settings.local import Address
 
 _STATUS = {
@@ -99,9 +98,6 @@ class _McpEndpoint:
             outcome = "rate_limited" if isinstance(error, TooManyCalls) else error.code
             self._gateway.audit(audit_entry(caller, "http", outcome, 0, None))
             return await error_response(error)(scope, receive, send)
-        if plain := plain_call(scope["headers"], body):
-            result = await self._gateway.call_tool(self._gateway.admit(caller), plain.tool, plain.arguments)
-            return await plain.response(result)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
 
         async def replay() -> Message:

@@ -20,7 +20,6 @@ from gcontext.access.caller import Caller
 from gcontext.errors import GcontextError, InvalidArgument, NotFound, clip
 from gcontext.git.message import one_line
 from gcontext.server.gateway import Gateway
-from gcontext.server.pipes import claim_pipes
 from gcontext.server.tools import Call
 
 T = TypeVar("T")
@@ -131,7 +130,7 @@ def serve_stdio(gateway: Gateway, caller: Caller, redact: Callable[[str], str] =
     server = mcp_server(gateway, caller, redact)
 
     async def serve() -> None:
-        async with stdio_server(*claim_pipes()) as (reader, writer):
+        async with stdio_server() as (reader, writer):
             with gateway.running():
                 await server.run(reader, writer, server.create_initialization_options())
 

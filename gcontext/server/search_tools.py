@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gcontext.app import Vault
 from gcontext.server.tools import Call, Texts, Toolset, writers
-from gcontext.vault.facade import Vault
 
 
 def search_tools(vault: Vault) -> Toolset:

@@ -54,8 +54,6 @@ class Tool:
     """A plain function runs on a worker thread and a coroutine on the event loop. It returns text or a dict.
 
     `offered` decides both whether a caller is shown the tool and whether it may call it.
-    `quick` picks out the calls that do little and wait for nothing. They skip the worker thread, which under load
-    costs more than they do.
     """
 
     function: Callable[..., Any]
@@ -64,7 +62,6 @@ class Tool:
     destructive: bool = False
     idempotent: bool = True
     open_world: bool = False
-    quick: Callable[[Caller, Mapping[str, Any]], bool] = lambda caller, arguments: False
     budgets: Budgets | None = None
     description: str | None = None
 

@@ -15,7 +15,7 @@ BRANCH_CONFIG = "gcontext.branch"
 
 def find_vault_ref(repository: Repository) -> str | None:
     """The recorded branch. In a plain clone: the remote's default, else main, else the one checked out."""
-    default = (repository.symbolic_target("refs/remotes/origin/HEAD") or "").removeprefix("refs/remotes/origin/")
+    default = (repository.symbolic_target(repository.fetched("HEAD")) or "").removeprefix(repository.fetched(""))
     current = (repository.symbolic_target("HEAD") or "").removeprefix(HEADS)
     recorded = repository.config(BRANCH_CONFIG)
     if recorded and repository.tip(HEADS + recorded):
@@ -65,8 +65,8 @@ class SettingsReader:
             return Loaded(self._last_valid(snapshot), problem)
 
     def _last_valid(self, snapshot: Snapshot) -> Settings:
-        log = self._repository.git("rev-list", "-50", snapshot.commit, "--", SETTINGS_FILE) if snapshot.commit else ""
-        for commit in log.split():
+        git, tip = self._repository.git, snapshot.commit
+        for commit in git.ids("rev-list", "-50", tip, "--", SETTINGS_FILE) if tip else ():
             try:
                 return parse_settings(self._repository.snapshot(commit).read(SETTINGS_FILE) or b"")
             except YamlProblem:

@@ -48,7 +48,8 @@ def _find_the_vault(repository: Repository) -> None:
     if find_vault_ref(repository):
         return
     branches = repository.refs("refs/remotes/origin/")
-    names = [name for name, tip in branches.items() if name != "HEAD" and repository.snapshot(tip).entry(SETTINGS_FILE)]
+    plain = {name: tip for name, tip in branches.items() if name != "HEAD" and "/" not in name}
+    names = [name for name, tip in plain.items() if repository.snapshot(tip).entry(SETTINGS_FILE)]
     if not names:
         raise NotFound(
             f"the repository was cloned to {repository.folder}, but no branch of it has a {SETTINGS_FILE}",

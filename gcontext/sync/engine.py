@@ -9,17 +9,17 @@ from functools import cached_property
 
 from gcontext import clock
 from gcontext.errors import Busy, Forbidden, GcontextError, NotFound
+from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.sync import state
 from gcontext.sync.forge import Forge, connect
 from gcontext.sync.forge.settings import forge_settings
 from gcontext.sync.ledger_branches import LedgerBranches
 from gcontext.sync.main_branch import check_sendable, follow_main
+from gcontext.sync.node import Node
 from gcontext.sync.proposal_branches import ProposalBranches
 from gcontext.sync.pull_requests import PullRequests
 from gcontext.sync.remote import TRANSFER_SECONDS, Remote
 from gcontext.sync.report import Report
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import PROPOSALS, Proposal
 
 _PUSH_ATTEMPTS = 8
 _ROUND_LOCK, _RECEIVE_LOCK = "sync", "sync-receive"
@@ -38,25 +38,25 @@ class Scope:
 class Sync:
     """Several processes may sync one vault at once."""
 
-    def __init__(self, vault: Vault) -> None:
-        self._vault = vault
-        self._store = vault.store
-        self._repository = vault.store.repository
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._store = node.store
+        self._repository = node.store.repository
         self._received_at = self._repository.state_dir / state.RECEIVED
 
     @cached_property
     def _forge(self) -> Forge:
-        return connect(self._store.local, Remote(self._repository).url, self._store.environ)
+        return connect(self._node.local, Remote(self._repository).url, self._node.environ)
 
     @property
     def has_forge(self) -> bool:
-        return "forge" in self._store.local.sections
+        return "forge" in self._node.local.sections
 
     def check_settings(self) -> None:
         """A missing remote is left for a round to report, since one can be added while a server runs."""
         if self.has_forge:
             with suppress(NotFound):
-                forge_settings(self._store.local, Remote(self._repository).url)
+                forge_settings(self._node.local, Remote(self._repository).url)
 
     def run(self, scope: Scope | None = None, *, wait: float = TRANSFER_SECONDS) -> Report:
         """One round. What goes wrong on the way is in the report, and loses nothing."""
@@ -72,7 +72,7 @@ class Sync:
 
     def publish(self, ids: Collection[str] = ()) -> tuple[Report, list[Proposal]]:
         """A round without ledgers, for these proposals or all. Also returns those that now wait on the remote."""
-        owner, quarantine = self._vault.owner(), self._vault.quarantine
+        owner, quarantine = self._node.owner(), self._node.quarantine
         chosen = [quarantine.get(owner, proposal_id) for proposal_id in ids]
         for proposal in chosen:
             if proposal.private:
@@ -82,7 +82,7 @@ class Sync:
                 )
         only = {proposal.id for proposal in chosen}
         report = self.run(Scope(ledgers=False, only=only))
-        waiting = self._vault.proposals.waiting(self._store.tip()).values()
+        waiting = self._node.proposals.waiting(self._store.tip()).values()
         remote = Remote(self._repository)
         return report, [item for item in waiting if (not only or item.id in only) and remote.tip(PROPOSALS + item.id)]
 
@@ -108,20 +108,18 @@ class Sync:
                     raise problem
 
     def _round(self, remote: Remote, report: Report, scope: Scope) -> None:
-        branches = ProposalBranches(self._vault, remote, report)
+        branches = ProposalBranches(self._node, remote, report)
         self._receive(remote, report)
         pulls = None
         if self.has_forge and scope.forge:
             with report.despite_failure():
-                heard = PullRequests(self._vault, self._forge, remote, report)
+                heard = PullRequests(self._node, self._forge, remote, report)
                 if heard.look(self._shared()):
                     # Whoever closed one after deciding it elsewhere had pushed that decision first.
                     if problem := self._receive(remote, report):
                         raise problem
                     heard.apply_decisions()
                 pulls = heard
-        elif not self.has_forge:
-            branches.drop_squashed(self._shared())
         with report.despite_failure():
             self._send_main(remote, report)
         for proposal in pulls.under_review() if pulls else ():
@@ -156,8 +154,8 @@ class Sync:
                     self._follow_main(theirs, report)
                 except GcontextError as error:
                     report.note(problem := error)
-            ProposalBranches(self._vault, remote, report).receive()
-            self._vault.quarantine.tidy()
+            ProposalBranches(self._node, remote, report).receive()
+            self._node.quarantine.tidy()
             LedgerBranches(self._store, remote, report).receive()
             self._remember(remote, None if problem else theirs)
             if problem is None:

@@ -11,7 +11,7 @@ from gcontext.errors import InvalidArgument
 from gcontext.files import json_bytes
 from gcontext.git.command import run_git
 from gcontext.markdown.encoding import decode
-from gcontext.markdown.merge import merge_notes
+from gcontext.markdown.merge import emptied, merge_notes
 from gcontext.markdown.outline import outline
 from gcontext.markdown.splice import replace_bullets
 
@@ -38,12 +38,12 @@ class Settled(NamedTuple):
 def merge_note(sides: Sides) -> tuple[Settled, list[str]]:
     """Also returns the bullets that both sides replaced, whose replacements are all kept so far."""
     # A deletion takes out what the note held at the time. Facts that the other side added since then stay.
-    emptied = _emptied(sides.base or b"") if None in sides[1:] else b""
-    ours, theirs = (emptied if side is None else side for side in sides[1:])
+    husk = emptied(sides.base or b"") if None in sides[1:] else b""
+    ours, theirs = (husk if side is None else side for side in sides[1:])
     merged = merge_notes(sides.base, theirs, ours)
 
     def unless_empty(data: bytes | None) -> bytes | None:
-        return None if None in sides[1:] and (data or b"").strip() == emptied.strip() else data
+        return None if None in sides[1:] and (data or b"").strip() == husk.strip() else data
 
     if not merged.conflicts:
         return Settled(unless_empty(merged.data)), merged.contested
@@ -59,16 +59,6 @@ def without_bullets(data: bytes | None, texts: Collection[str]) -> bytes | None:
             going = [bullet for bullet in outline(note.text).bullets if bullet.text in texts]
             return note.encode(replace_bullets(note.text, going))
     return data
-
-
-def _emptied(data: bytes) -> bytes:
-    """A note's front matter and title, without its content."""
-    note = decode(data)
-    if note.damaged:
-        return b""
-    parsed = outline(note.text)
-    title = next((parsed.lines[part.start : part.body] for part in parsed.sections[:2] if part.level == 1), [])
-    return note.encode("".join(parsed.lines[: parsed.sections[0].start] + title))
 
 
 def merge_record(sides: Sides) -> bytes | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gcontext.errors import Untrusted, clip
-from gcontext.git.objects import Change
+from gcontext.git.objects import FileChange
 from gcontext.names import fold
 from gcontext.redaction.secrets_file import SECRETS_FILE
 
@@ -13,7 +13,7 @@ _IGNORED = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _FORBIDDEN = re.compile(r"[. ]*|(?:\.git|git~1)[. ]*(?::.*)?", re.DOTALL)
 
 
-def check_incoming(changes: Sequence[Change]) -> None:
+def check_incoming(changes: Sequence[FileChange]) -> None:
     """Raise Untrusted unless applying `changes` stays inside the work tree, and off .git and secrets.env."""
     files = {_as_stored(change.path) for change in changes if change.new}
     for path, _, new in changes:

@@ -10,11 +10,13 @@ from gcontext.git.message import GCONTEXT, Message
 from gcontext.git.objects import Snapshot
 from gcontext.git.repository import Transaction
 from gcontext.redaction.secrets_file import SECRETS_FILE
+from gcontext.review.proposal import PROPOSALS, PROVENANCE
 from gcontext.sync import state
 from gcontext.sync.incoming import check_incoming
 from gcontext.sync.tree_merge import Held, changes_to, merge_histories
-from gcontext.vault.committed_maps import map_edits
-from gcontext.vault.proposals import PROPOSALS, PROVENANCE
+from gcontext.vault.apply import apply_aside
+from gcontext.vault.change import Change, Rewrite, stored_at
+from gcontext.vault.draft import Draft
 from gcontext.vault.store import Store
 
 
@@ -84,11 +86,14 @@ def _merge(store: Store, base: Snapshot, theirs: str) -> dict[str, str]:
     their_files = repository.snapshot(theirs)
     check_incoming(their_files.changes_since(repository.snapshot(objects.merge_base(ours, theirs))))
     merged = merge_histories(store, ours, theirs)
-    edits = {**merged.edits, **map_edits(store.settings, store.notes, their_files, merged.edits)}
-    tree = objects.write_tree(their_files.tree, edits)
+    edits = tuple(Rewrite(path, stored_at(their_files, path), content) for path, content in merged.edits.items())
+    replay = Change(
+        edits, GCONTEXT, {"Op": "sync"}, f"Merge this node's writes into {store.branch}", follow=False, verbatim=True
+    )
+    draft = Draft(store, store.whole_view(their_files), replay)
+    merged.held |= {path: Held(merged.edits[path], snag.cause) for path, snag in draft.snags.items()}
     # Theirs comes first, so that the remote's first-parent history only ever grows.
-    message = Message(f"Merge this node's writes into {store.branch}", {"Op": "sync"})
-    commit = objects.write_commit(tree, [theirs, ours], message, GCONTEXT)
+    commit = apply_aside(store, draft, [theirs, ours])
     conflicts = {}
     # The proposals come first, so that a crash can't leave our side of a conflict in history alone.
     with ExitStack() as unless_merged:

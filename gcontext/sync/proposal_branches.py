@@ -2,30 +2,30 @@
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from gcontext.errors import Busy, Conflict
 from gcontext.git.message import GCONTEXT, Message
-from gcontext.git.objects import Change, Snapshot
+from gcontext.git.objects import FileChange, Snapshot
 from gcontext.git.repository import RefMoved, Transaction
-from gcontext.markdown.merge import merge_notes
 from gcontext.memo import Memo
+from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.sync.file_merge import Sides, merge_lines
 from gcontext.sync.incoming import check_incoming
+from gcontext.sync.node import Node
 from gcontext.sync.remote import Remote
 from gcontext.sync.report import Report
 from gcontext.sync.tree_merge import merge_histories
-from gcontext.vault import paths
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import PROPOSALS, Proposal
+from gcontext.vault.draft import Draft
 
 _git_conflicts: Memo[bool] = Memo(2_000)
 
 
 class ProposalBranches:
-    def __init__(self, vault: Vault, remote: Remote, report: Report) -> None:
-        self._store = vault.store
-        self._repository = vault.store.repository
-        self._proposals = vault.proposals
+    def __init__(self, node: Node, remote: Remote, report: Report) -> None:
+        self._store = node.store
+        self._repository = node.store.repository
+        self._proposals = node.proposals
         self._remote = remote
         self._report = report
 
@@ -110,22 +110,6 @@ class ProposalBranches:
             self._move(proposal.id, proposal.commit, tip)
             self._report.refreshed.append(proposal.id)
 
-    def drop_squashed(self, shared: Collection[str]) -> None:
-        """Without a forge to ask: main has the facts, and either the proposal's trailer or the branch is gone."""
-        main = self._store.tip()
-        for proposal in self.waiting().values():
-            if proposal.id not in shared or not proposal.changes or self._applied(proposal, main) != main.tree:
-                continue
-            ref = PROPOSALS + proposal.id
-            named = "--fixed-strings", f"--grep=Gcontext-Proposal: {proposal.id}"
-            if self._remote.tip(ref):
-                if not self._repository.git("rev-list", "-1", *named, f"{proposal.base}..{main.commit}"):
-                    continue
-                self._remote.push({ref: None})
-            with suppress(RefMoved, Busy):
-                self._move(proposal.id, proposal.commit, None)
-            self._report.approved.append(proposal.id)
-
     def delete_decided(self, *, sparing: Collection[str] = ()) -> None:
         """A remote branch goes only once the remote's own main has the decision."""
         main = self._repository.snapshot(self._remote.tip(self._store.ref))
@@ -139,24 +123,16 @@ class ProposalBranches:
 
     def _applied(self, proposal: Proposal, onto: Snapshot) -> str | None:
         """The tree of `onto` with the proposal's changes. None when they don't fit."""
-        edits = {}
-        for change in proposal.changes:
-            sides = self._sides(change, onto)
-            if any(entry and entry.kind != "file" for entry in (change.old, change.new, onto.entry(change.path))):
-                return None
-            merged = merge_notes(sides.base, sides.theirs, sides.ours)
-            if merged.conflicts or not (paths.is_note(change.path) or sides.theirs in (sides.base, sides.ours)):
-                return None
-            edits[change.path] = merged.data
-        return self._repository.objects.write_tree(onto.tree, edits)
+        draft = Draft(self._store, self._store.whole_view(onto), replace(proposal.as_change(), verbatim=True))
+        return None if draft.snags else self._repository.objects.write_tree(onto.tree, draft.files)
 
-    def _conflicts_in_git(self, change: Change, main: Snapshot) -> bool:
+    def _conflicts_in_git(self, change: FileChange, main: Snapshot) -> bool:
         current, scratch = main.entry(change.path), self._repository.state_dir / "scratch"
         return current not in (change.old, change.new) and _git_conflicts.get(
             (change, current), lambda: merge_lines(self._sides(change, main), scratch) is None
         )
 
-    def _sides(self, change: Change, main: Snapshot) -> Sides:
+    def _sides(self, change: FileChange, main: Snapshot) -> Sides:
         entries = change.old, change.new, main.entry(change.path)
         return Sides(*(main.objects.blob(entry.id) if entry and entry.kind == "file" else None for entry in entries))
 

@@ -14,14 +14,17 @@ from gcontext.files import json_bytes
 from gcontext.git.message import GCONTEXT, Message
 from gcontext.git.objects import Edits, Snapshot
 from gcontext.git.repository import Transaction
+from gcontext.history.approvals import APPROVALS, Approval
+from gcontext.review.decisions import REJECTIONS
+from gcontext.review.proposal import PROPOSALS, PROVENANCE, Proposal
 from gcontext.sync import state, wording
 from gcontext.sync.forge import Forge, PullRequest
 from gcontext.sync.forge.client import Declined
+from gcontext.sync.node import Node
 from gcontext.sync.remote import Remote
 from gcontext.sync.report import Report
 from gcontext.vault import paths
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import APPROVALS, PROPOSALS, PROVENANCE, REJECTIONS, Approval, Proposal
+from gcontext.vault.apply import with_maps
 
 _NO_COMMIT = "0" * 40
 
@@ -29,10 +32,10 @@ _NO_COMMIT = "0" * 40
 class PullRequests:
     """One round's dealings with the forge. `look` comes first."""
 
-    def __init__(self, vault: Vault, forge: Forge, remote: Remote, report: Report) -> None:
-        self._vault = vault
-        self._store = vault.store
-        self._repository = vault.store.repository
+    def __init__(self, node: Node, forge: Forge, remote: Remote, report: Report) -> None:
+        self._node = node
+        self._store = node.store
+        self._repository = node.store.repository
         self._forge = forge
         self._remote = remote
         self._report = report
@@ -82,7 +85,7 @@ class PullRequests:
         for name in sorted(self._open.keys() - self._waiting().keys() - self._ended.keys()):
             known = self._open[name]
             approved_as = self._approving_commit(their_main, name, known["head"])
-            decided = self._repository.objects.exists(known["head"]) and self._vault.proposals.is_decided(
+            decided = self._repository.objects.exists(known["head"]) and self._node.proposals.is_decided(
                 their_main, name, known["head"]
             )
             if decided or name in REJECTIONS.all(main):
@@ -124,9 +127,9 @@ class PullRequests:
 
     def _reject(self, name: str, pull: PullRequest) -> None:
         if name in self._waiting():
-            closer = Caller(self._who(pull), Role.OWNER, channel="cli")
+            closer = Caller(self._who(pull), Role.OWNER, channel="cli", person=True)
             with suppress(NotFound):  # decided here meanwhile
-                self._vault.quarantine.reject(closer, name, f"Closed without merging: {pull.url}")
+                self._node.quarantine.reject(closer, name, f"Closed without merging: {pull.url}")
                 self._report.rejected.append(name)
 
     def _approve(self, name: str, pull: PullRequest) -> bool:
@@ -138,7 +141,8 @@ class PullRequests:
             return True
         if pull.by is None:  # GitHub's lists leave it out
             pull = self._forge.get(pull.number)
-        proposal = self._waiting().get(name)
+        head = self._open[name]["head"]
+        proposal = self._node.proposals.load(name, head, str(main.commit)) if objects.exists(head) else None
         provenance = {key: value for key in PROVENANCE if proposal and (value := proposal.trailer(key))}
         record = Approval(name, self._who(pull), clock.iso(), pull.url, str(pull.commit), provenance)
         trailers = {"Op": "record-approval", "Proposal": name, "Approved-By": record.by, "Pull-Request": pull.url}
@@ -150,7 +154,7 @@ class PullRequests:
                 transaction.commit({**edits, APPROVALS.path(name): json_bytes(asdict(record))}, message, GCONTEXT)
 
         self._repository.transact(self._store.ref, change)
-        self._vault.quarantine.tidy()
+        self._node.quarantine.tidy()
         self._report.approved.append(name)
         return True
 
@@ -161,7 +165,7 @@ class PullRequests:
         changes = [change for change in repository.snapshot(merge).changes_since(parent) if paths.is_note(change.path)]
         notes = {path: data for path, _, _ in changes if (data := main.read(path)) is not None}
         undone = objects.write_tree(main.tree, {path: parent.read(path) for path in notes})
-        edits = self._store.with_maps(Snapshot(objects, main.commit, undone), notes)
+        edits = with_maps(self._store, Snapshot(objects, main.commit, undone), notes)
         return {path: data for path, data in edits.items() if path not in notes}
 
     def _approving_commit(self, main: Snapshot, name: str, head: str) -> str | None:
@@ -178,7 +182,7 @@ class PullRequests:
         return f"{pull.by or 'someone'} ({self._forge.settings.name})"
 
     def _waiting(self) -> dict[str, Proposal]:
-        return self._vault.proposals.waiting(self._store.tip())
+        return self._node.proposals.waiting(self._store.tip())
 
     def _get(self, name: str) -> PullRequest | None:
         try:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from gcontext.background import Service, every
 from gcontext.errors import Busy, GcontextError
 from gcontext.ledger.layout import BRANCHES as LEDGERS
+from gcontext.review.proposal import PROPOSALS
 from gcontext.sync.engine import Scope, Sync
+from gcontext.sync.node import Node
 from gcontext.sync.remote import Remote
 from gcontext.sync.strict import POLL_SECONDS, Strict
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import PROPOSALS
 
 logger = logging.getLogger(__name__)
 
@@ -21,12 +21,14 @@ _TICK_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 30.0
 
 
-def sync_services(vault: Vault) -> list[Service]:
+def sync_services(node: Node, strict: Strict | None) -> list[Service]:
     """With a forge but `sync: off`, only main and proposals are carried. Bad settings stop the server's start."""
-    sync, strict = Sync(vault), vault.store.repository.arbiter
+    if node.local.sync == "off" and "forge" not in node.local.sections:
+        return []
+    sync = Sync(node)
     sync.check_settings()
-    services: list[Service] = [Background(vault, sync, ledgers=vault.store.local.sync != "off")]
-    if isinstance(strict, Strict):
+    services: list[Service] = [Background(node, sync, ledgers=node.local.sync != "off")]
+    if strict:
         strict.serving = True
         services.append(every(POLL_SECONDS, strict.poll, first_after=0))
     return services
@@ -35,8 +37,8 @@ def sync_services(vault: Vault) -> list[Service]:
 class Background:
     """A service that syncs soon after each local write, and every ten seconds for other nodes' writes."""
 
-    def __init__(self, vault: Vault, sync: Sync, *, ledgers: bool) -> None:
-        self._store = vault.store
+    def __init__(self, node: Node, sync: Sync, *, ledgers: bool) -> None:
+        self._store = node.store
         self._sync = sync
         self._ledgers = ledgers
         self._problems: list[str] = []

@@ -30,17 +30,17 @@ def pull_request_url(repository: Repository, proposal_id: str) -> str | None:
     return url if isinstance(url, str) and url.startswith(("https://", "http://")) else None
 
 
-def sync_status(store: Store) -> dict[str, Any]:
+def sync_status(store: Store, mode: str) -> dict[str, Any]:
     """As of the last round. `unsent` counts the commits of main that the remote isn't known to have."""
     repository, last = store.repository, recall(store.repository, LAST_ROUND)
     url = repository.config(f"remote.{repository.remote_name()}.url")
     theirs = repository.tip(f"refs/remotes/{repository.remote_name()}/{store.branch}")
     unsent = repository.git("rev-list", "--count", store.ref, *([f"^{theirs}"] if theirs else []), "--") if url else 0
     succeeded, received = last.get("succeeded"), repository.state_dir / RECEIVED
-    if store.local.sync == "strict" and received.exists():  # its writes need no round
+    if mode == "strict" and received.exists():  # its writes need no round
         succeeded = clock.iso(received.stat().st_mtime)
     return {
-        "mode": store.local.sync,
+        "mode": mode,
         "remote": without_credentials(url) if url else None,
         "succeeded": succeeded,
         "unsent": int(unsent),

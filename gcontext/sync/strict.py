@@ -9,14 +9,14 @@ from functools import partial
 
 from gcontext.errors import Busy, GcontextError
 from gcontext.ledger.layout import BRANCHES as LEDGERS
+from gcontext.review.proposal import PROPOSALS
 from gcontext.sync.engine import Sync
 from gcontext.sync.ledger_branches import LedgerBranches
 from gcontext.sync.main_branch import check_sendable, follow_main, was_rewritten
+from gcontext.sync.node import Node
 from gcontext.sync.proposal_branches import ProposalBranches
 from gcontext.sync.remote import Pushed, Remote, Unreachable
 from gcontext.sync.report import Report
-from gcontext.vault.facade import Vault
-from gcontext.vault.proposals import PROPOSALS
 
 logger = logging.getLogger(__name__)
 
@@ -48,24 +48,20 @@ class _Turn:
 
 
 class Strict:
-    """The repository's arbiter and follower. `serving` makes a stale read an error, and not just a warning."""
+    """The repository's arbiter. `serving` makes a stale read an error, and not just a warning."""
 
-    def __init__(self, vault: Vault, *, serving: bool = False) -> None:
-        self._vault = vault
-        self._store = vault.store
-        self._repository = vault.store.repository
+    def __init__(self, node: Node, *, serving: bool = False) -> None:
+        self._node = node
+        self._store = node.store
+        self._repository = node.store.repository
         self._doubt = self._repository.state_dir / "sync-in-doubt"
         self._turns: dict[str, _Turn] = {}
         self._failure: GcontextError | None = None
         self._failed_at = 0.0
         self._opened_at = time.monotonic()
-        self.sync = Sync(vault)
+        self.sync = Sync(node)
         self.serving = serving
         self.answer_seconds = _ANSWER_SECONDS
-
-    def install(self) -> "Strict":
-        self._repository.arbiter, self._repository.follower = self, self.require_current
-        return self
 
     def poll(self) -> None:
         try:
@@ -103,7 +99,7 @@ class Strict:
                 logger.warning("This node may be out of date: %s", error.cause)
             self._failure, self._failed_at = error, time.monotonic()
 
-    def __call__(self, ref: str, old: str | None, new: str | None) -> Callable[[], None] | None:
+    def settle(self, ref: str, old: str | None, new: str | None) -> Callable[[], None] | None:
         if new is None or not self._is_carried(ref, new):
             return None  # main records why a branch goes, and the next round deletes it on the remote
         remote = Remote(self._repository)
@@ -168,12 +164,12 @@ class Strict:
             follow_main(self._store, theirs)
         else:
             self._follow(remote, self._store.ref, remote.look(self._store.ref, self.answer_seconds))
-            ProposalBranches(self._vault, remote, Report()).follow(ref.removeprefix(PROPOSALS), theirs)
+            ProposalBranches(self._node, remote, Report()).follow(ref.removeprefix(PROPOSALS), theirs)
 
     def _is_carried(self, ref: str, new: str) -> bool:
         if not ref.startswith(PROPOSALS):
             return ref == self._store.ref or ref.startswith(LEDGERS)
-        proposal = self._vault.proposals.load(ref.removeprefix(PROPOSALS), new, str(self._store.tip().commit))
+        proposal = self._node.proposals.load(ref.removeprefix(PROPOSALS), new, str(self._store.tip().commit))
         return proposal is not None and not proposal.private
 
     def _in_doubt(self, ref: str, error: Busy) -> Busy:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 from gcontext.access.policy import restrictions
 from gcontext.access.records import RECORDS
 from gcontext.git.message import GCONTEXT, Message
-from gcontext.git.objects import Change, Commit, Entry, Snapshot, Stored
+from gcontext.git.objects import Commit, Entry, FileChange, Snapshot, Stored
+from gcontext.git.renames import renames_in
+from gcontext.markdown.outline import bullet_changes
 from gcontext.names import fold
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync import policy_merge
 from gcontext.sync.file_merge import Settled, Sides, merge_lines, merge_note, merge_record, without_bullets
 from gcontext.vault import paths
-from gcontext.vault.proposals import bullet_changes
+from gcontext.vault.change import Content
+from gcontext.vault.rivals import note_text
 from gcontext.vault.store import Store
-
-Content = bytes | Stored | None
 
 
 class Held(NamedTuple):
@@ -46,7 +47,7 @@ def _common_ancestor(store: Store, ours: str, theirs: str) -> Snapshot:
     repository, objects = store.repository, store.repository.objects
     if objects.merge_base(ours, theirs) is None:
         return repository.snapshot(None)
-    base, *others = repository.git("merge-base", "--all", ours, theirs).split()
+    base, *others = repository.git.ids("merge-base", "--all", ours, theirs)
     for other in others:
         edits = merge_histories(store, other, base, keep_rivals=True).edits
         tree = objects.write_tree(repository.commit(base).tree, edits)
@@ -54,14 +55,14 @@ def _common_ancestor(store: Store, ours: str, theirs: str) -> Snapshot:
     return repository.snapshot(base)
 
 
-def changes_to(store: Store, path: str, tip: str, *, hide: str) -> Iterator[tuple[Commit, Change]]:
+def changes_to(store: Store, path: str, tip: str, *, hide: str) -> Iterator[tuple[Commit, FileChange]]:
     """Each commit of `tip` that `hide` lacks and that changed `path`, newest first. Merges write nothing new."""
     repository = store.repository
     for commit in repository.objects.walk([tip], hide=[hide]):
         if len(commit.parents) == 1:
             old, new = (repository.snapshot(id).entry(path) for id in (commit.parents[0], commit.id))
             if old != new:
-                yield commit, Change(path, old, new)
+                yield commit, FileChange(path, old, new)
 
 
 class _Merger:
@@ -94,21 +95,18 @@ class _Merger:
         folder = paths.folder_of(spelled)
         return path if self._base.entry(folder) else paths.join(folder, paths.name_of(path))
 
-    def _follow_renames(self, ours: dict[str, Change], theirs: dict[str, Change]) -> None:
+    def _follow_renames(self, ours: dict[str, FileChange], theirs: dict[str, FileChange]) -> None:
         """A change to a file that the other side moved belongs at its new path."""
         for mover, other, snapshot in ((ours, theirs, self._ours), (theirs, ours, self._theirs)):
             stranded = {path for path in mover.keys() & other.keys() if other[path].new and not mover[path].new}
-            for path, target in self._renames(snapshot).items() if stranded else ():
+            for path, target in (
+                renames_in(snapshot.objects, snapshot.changes_since(self._base)).items() if stranded else ()
+            ):
                 if path in stranded and target not in other:
                     old, moved, changed = mover[path].old, mover.pop(target).new, other.pop(path).new
                     del mover[path]
                     self._result.edits[path] = None
                     self._merge_file(target, old, *((moved, changed) if mover is ours else (changed, moved)))
-
-    def _renames(self, side: Snapshot) -> dict[str, str]:
-        options = "-r", "-z", "-M", "--diff-filter=R", "--name-status"
-        fields = self._store.repository.git("diff-tree", *options, str(self._base.tree), str(side.tree)).split("\0")
-        return dict(zip(fields[1::3], fields[2::3], strict=False))
 
     def _obstacle(self, path: str) -> str | None:
         """What they have that is a file where we need a folder, or the reverse."""
@@ -171,13 +169,13 @@ class _Merger:
         """The bullets that took the place of `facts` on `side`, as its commits tell."""
         line = set(facts)
         for _, change in reversed(list(changes_to(self._store, path, str(side.commit), hide=str(other.commit)))):
-            added, removed = bullet_changes(side.objects, change)
+            added, removed = bullet_changes(note_text(side.objects, change.old), note_text(side.objects, change.new))
             sections = {bullet.section for bullet in removed if bullet.text in line}
             line -= {bullet.text for bullet in removed}
             line |= {bullet.text for bullet in added if bullet.section in sections}
         return line - set(facts)
 
-    def _hold_strays(self, changes: dict[str, Change], other: Snapshot) -> None:
+    def _hold_strays(self, changes: dict[str, FileChange], other: Snapshot) -> None:
         """A note in a restricted folder that the other side has moved away, policy and all, would be open."""
         settings = self._store.settings
         before, after = (restrictions(settings.at(at).settings) for at in (self._base, other))

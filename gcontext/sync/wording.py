@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from gcontext.errors import clip
 from gcontext.git.message import Message
-from gcontext.vault.proposals import Proposal
+from gcontext.review.proposal import Proposal
 
 _SHOWN_CHARS = 20_000
 """For each list of facts. GitHub refuses a description of more than 65,536 characters."""
@@ -19,6 +19,8 @@ _HELD = {
     "member": "a member wrote it",
     "review_only": "its token is review-only",
     "checkout_busy": "someone was editing the note",
+    "widens_access": "more people could read these words",
+    "rejected_before": "a reviewer has rejected this fact before",
     "sync_conflict": "two clones changed the same thing",
 }
 

@@ -1,1 +1,1 @@
-"""Facts and lessons in Markdown: paths, the write path, maps, quarantine, history and hand edits."""
+"""The notes on main: paths, views, maps, hand edits, and the one way in which a change is applied."""

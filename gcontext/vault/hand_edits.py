@@ -8,7 +8,6 @@ from gcontext import limits
 from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.git.checkout import Checkout, CheckoutBusy
 from gcontext.git.message import GCONTEXT, Message
-from gcontext.git.objects import Snapshot
 from gcontext.git.repository import Transaction
 from gcontext.git.status import Uncommitted, uncommitted
 from gcontext.markdown.encoding import decode
@@ -16,7 +15,10 @@ from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import find_secrets, find_secrets_in_bytes
 from gcontext.settings.shared import SETTINGS_FILE, parse_settings
 from gcontext.vault import paths
-from gcontext.vault.store import Store
+from gcontext.vault.apply import apply, with_maps
+from gcontext.vault.change import Change, Rewrite
+from gcontext.vault.draft import Draft
+from gcontext.vault.store import Store, Write
 from gcontext.yamltext import YamlProblem
 
 
@@ -77,21 +79,20 @@ class HandEdits:
             if store.repository.checkout_of(store.ref) is None:
                 raise CheckoutBusy("another branch was checked out", "Switch back to have edits committed.")
             # Read under the lock: an agent's write may have changed these files since git listed them.
-            inspected = {file.path: self._inspect(checkout, file) for file in files}
-            edits = {
-                path: data
-                for path, (data, obstacle) in inspected.items()
-                if not obstacle and data != transaction.base.read(path)
-            }
-            if not edits:
+            base, inspected = transaction.base, {file.path: self._inspect(checkout, file) for file in files}
+            edits = tuple(
+                Rewrite(path, base.read(path), data) for path, (data, obstacle) in inspected.items() if not obstacle
+            )
+            view = store.whole_view(base)
+            draft = Draft(store, view, Change(edits, author, {"Op": "edit"}, follow=False, verbatim=True))
+            if not draft.files:
                 return None
-            message = Message(_subject(transaction.base, edits), {"Op": "edit"})
-            mapped = store.with_maps(transaction.base, edits)
-            commit = transaction.commit({**mapped, **edits}, message, author, saved=edits)
+            mapped = with_maps(store, base, draft.files) if any(map(paths.is_maintained, draft.files)) else draft.files
+            commit = apply(Write(store, transaction, view), draft, saved=draft.files)
             # A map that the person touched is committed as they saved it, and only then brought up to date.
-            outdated = {path: mapped[path] for path in edits if mapped[path] != edits[path]}
-            with suppress(CheckoutBusy):
-                transaction.commit(outdated, Message("Update the maps", {"Op": "maps"}), GCONTEXT)
+            if outdated := {path: mapped[path] for path in draft.files if mapped[path] != draft.files[path]}:
+                with suppress(CheckoutBusy):
+                    transaction.commit(outdated, Message("Update the maps", {"Op": "maps"}), GCONTEXT)
             return commit
 
         return store.repository.transact(store.ref, change)
@@ -112,10 +113,3 @@ class HandEdits:
             except YamlProblem as problem:
                 return None, f"invalid, {problem}"
         return data, secret_in(file.path, data, self._store.secrets.known()) if data is not None else None
-
-
-def _subject(base: Snapshot, edits: dict[str, bytes | None]) -> str:
-    path, data = next(iter(edits.items()))
-    if len(edits) > 1:
-        return f"Edit {path} and {len(edits) - 1} more"
-    return f"{'Delete' if data is None else 'Edit' if base.entry(path) else 'Add'} {path}"

@@ -6,6 +6,7 @@ from gcontext import clock
 from gcontext.errors import clip
 from gcontext.markdown.facts import fact_key
 from gcontext.markdown.outline import outline
+from gcontext.names import fold
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
@@ -38,3 +39,9 @@ def newest_lessons(view: View, room: int) -> str:
             break
         lines.append(line)
     return "".join(lines)
+
+
+def key_of(path: str, text: str) -> str:
+    """What makes two bullets of a note the same fact."""
+    is_lessons = fold(paths.name_of(path)).startswith(fold(paths.LESSONS[:-3]))
+    return lesson_key(text) if is_lessons else fact_key(text)

@@ -4,13 +4,13 @@ import posixpath
 import re
 from urllib.parse import unquote
 
+from gcontext.markdown.links import links_in
 from gcontext.memo import Memo
 from gcontext.names import fold
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
-_WIKILINK = re.compile(r"\[\[([^\[\]|#]{1,1000})")
-_TARGET = re.compile(r"\]\(<([^<>]{1,1000})>|\]\(([^()\s#]{1,1000})|\]: *<?([^\s<>#]{1,1000})|`([^`]{1,1000})`")
+_REFERENCE_OR_CODE = re.compile(r"\]: *<?([^\s<>#]{1,1000})|`([^`]{1,1000})`")
 _PATH_LIKE = re.compile(r"[^\s\"'`()\[\]<>*,;:]+")
 _hidden_names: Memo[frozenset[str]] = Memo(16)
 
@@ -29,8 +29,9 @@ def without_hidden(view: View, text: str, folder: str) -> str:
 
 
 def _links_to_hidden(view: View, line: str, folder: str) -> bool:
-    wikilinks = [target.strip().rstrip("\\") for target in _WIKILINK.findall(line)]
-    targets = [unquote("".join(groups)) for groups in _TARGET.findall(line)] + wikilinks
+    links = list(links_in(line))
+    wikilinks = [link.target for link in links if link.is_wiki]
+    targets = [link.target for link in links] + [unquote("".join(found)) for found in _REFERENCE_OR_CODE.findall(line)]
     targets += [word.rstrip(".") for word in _PATH_LIKE.findall(line) if "/" in word or ".md" in word]
     for target in targets:
         for candidate in (posixpath.join(folder, target), target):

@@ -2,6 +2,7 @@
 
 import re
 from typing import NewType
+from urllib.parse import quote
 
 from gcontext import limits
 from gcontext.errors import InvalidPath, ReservedPath, clip
@@ -10,6 +11,7 @@ from gcontext.names import fold
 NotePath = NewType("NotePath", str)
 FolderPath = NewType("FolderPath", str)
 
+NOTE_URI = "gcontext://note/"
 MAP = "AGENTS.md"
 SOUL = "SOUL.md"
 LESSONS = "Lessons_And_Mistakes.md"
@@ -81,6 +83,18 @@ def fact_path(text: str) -> NotePath:
     if name in _RESERVED or (name == fold(LESSONS) and folder_of(path)):
         return NotePath(f"{path[:-3]}_Notes.md")
     return path
+
+
+def takes_writes(path: str) -> bool:
+    """Whether a write that is aimed at `path` lands there."""
+    try:
+        return fact_path(path) == path
+    except (InvalidPath, ReservedPath):
+        return False
+
+
+def note_uri(path: str) -> str:
+    return NOTE_URI + quote(path)
 
 
 def check_portable(path: str) -> None:

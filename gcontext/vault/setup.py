@@ -16,6 +16,7 @@ from gcontext.files import shipped
 from gcontext.git.command import run_git
 from gcontext.git.message import Message
 from gcontext.git.objects import Edits, Stored
+from gcontext.git.plumbing import Git
 from gcontext.git.repository import Repository, Transaction
 from gcontext.git.status import uncommitted
 from gcontext.git.support import locate
@@ -37,7 +38,7 @@ format: 1
 write_maps: false
 autocommit: {autocommit}
 """
-Outcome = Literal["created", "adopted folder", "adopted repository", "already a vault"]
+SetupOutcome = Literal["created", "adopted folder", "adopted repository", "already a vault"]
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class SetupReport:
     """`left_out` says, by path, why a file was not committed."""
 
     folder: Path
-    outcome: Outcome
+    outcome: SetupOutcome
     left_out: dict[str, str] = field(default_factory=dict)
 
 
@@ -83,8 +84,8 @@ def exclude_secrets_file(repository: Repository) -> None:
 def _check_standalone(folder: Path) -> None:
     if folder in (Path.home().resolve(), Path(folder.anchor)):
         raise InvalidArgument(f"{folder} is too broad to be a vault", "Give a folder: `gcontext init my-vault`.")
-    if folder.exists() and run_git(folder, "ls-files", check=False).stdout:
-        top = run_git(folder, "rev-parse", "--show-toplevel").stdout.decode(errors="replace").strip()
+    if folder.exists() and Git(folder).value("ls-files"):
+        top = Git(folder).value("rev-parse", "--show-toplevel")
         raise InvalidArgument(
             f"{folder} is part of the repository at {top}, and a vault is a whole repository",
             "Run `gcontext init` at its top, or copy the notes to a folder of their own.",
@@ -95,7 +96,7 @@ def _first_commit(repository: Repository, ref: str, progress: Progress) -> Setup
     root, has_history = repository.root, repository.tip(ref) is not None
     left_out: dict[str, str] = {}
     edits: dict[str, bytes | None] = {}
-    outcome: Outcome = "adopted repository"
+    outcome: SetupOutcome = "adopted repository"
     if has_history or (root and set(os.listdir(root)) - _LITTER):
         edits[SETTINGS_FILE] = _settings_for(root, autocommit=not has_history)
         if root and not has_history:
@@ -178,8 +179,8 @@ def _stage_folder(repository: Repository, root: Path, progress: Progress) -> dic
     present = ignore.read_bytes() if ignore.is_file() else b""
     if SECRETS_FILE.encode() not in present.split() and not ignore.is_symlink():
         ignore.write_bytes(_with_lines(present, _template()[".gitignore"]))
-    listed = repository.git("ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")
-    files = sorted({path for path in listed if path and os.path.lexists(root / path)})
+    listed = repository.git.files("--cached", "--others", "--exclude-standard")
+    files = sorted({path for path in listed if os.path.lexists(root / path)})
     known = SecretsFile(root).known()
     left_out = {}
     for done, path in enumerate(files):
@@ -223,5 +224,5 @@ def _obstacle(root: Path, path: str, known: Collection[str]) -> str | None:
 
 def _staged(repository: Repository) -> Edits:
     """The index as edits to an empty tree. Whole top-level entries will do, which keeps this quick."""
-    tree = repository.git("-c", "core.fsync=loose-object", "write-tree").strip()
+    (tree,) = repository.git.ids("-c", "core.fsync=loose-object", "write-tree")
     return {entry.name: Stored(entry.id, entry.mode) for entry in repository.objects.entries(tree)}

@@ -25,6 +25,7 @@ class Watcher:
 
     def __init__(self, store: Store, on_new_tip: Callable[[], None], quiet_seconds: float = QUIET_SECONDS) -> None:
         self._store = store
+        self._hand_edits = HandEdits(store)
         self._on_new_tip = on_new_tip
         self._quiet_seconds = quiet_seconds
         self._touched: dict[str, float] = {}
@@ -47,7 +48,7 @@ class Watcher:
         for path in due:
             del self._touched[path]
         if any(map(self._may_differ, due)):
-            HandEdits(self._store).commit(lambda path: path not in self._touched)
+            self._hand_edits.commit(lambda path: path not in self._touched)
         tip = self._store.repository.tip(self._store.ref)
         if tip != self._tip:
             self._tip = tip

@@ -7,7 +7,7 @@ import anyio
 
 from gcontext import Vault
 from tests.benchmarks.harness import median_ms, p95_ms, report, scratch, timed, timed_async
-from tests.connection_support import adhoc, build, set_secrets
+from tests.connections.support import adhoc, build, set_secrets
 from tests.support import call, noise, stdio_client
 
 ALLOWANCE_MS = 50

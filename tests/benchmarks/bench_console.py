@@ -13,7 +13,7 @@ from gcontext import Vault, limits
 from gcontext.access.caller import Access, Role
 from gcontext.console.signin import SignIns
 from tests.benchmarks.harness import median_ms, report, scratch, timed, vocabulary, write_notes
-from tests.console_support import open_context
+from tests.console.support import open_context
 from tests.support import commit_files, eventually, http_server
 
 AT_MOST = 20
@@ -102,7 +102,7 @@ def main():
     options = parser.parse_args()
     with scratch() as folder:
         vault, pages = build(folder / "vault", options)
-        (vault.store.repository.state_dir / "local.yaml").write_text("rate_limit: {share: 1000000}")
+        (vault.repository.state_dir / "local.yaml").write_text("rate_limit: {share: 1000000}")
         with http_server(folder / "vault") as server:
             measure(vault, server.url, None, pages, options.rounds)
             # An admin's pages are filtered by a policy, which an owner's are not.

@@ -10,10 +10,9 @@ import subprocess
 import time
 
 from gcontext import Vault
-from gcontext.checks.install import Hooks
 from gcontext.git.upkeep import repack
-from gcontext.vault.history.log import Filter, History
-from gcontext.vault.history.provenance import Provenance
+from gcontext.githooks.install import Hooks
+from gcontext.history.log import Filter
 from tests.benchmarks.harness import median_ms, report, scratch, timed, vocabulary
 from tests.support import git, run_cli, write_files
 
@@ -57,13 +56,13 @@ def interleaved(rounds, *works):
 
 
 def compare(vault, new_folder, rounds):
-    folder, owner = vault.store.repository.folder, vault.owner()
+    folder, owner = vault.repository.folder, vault.owner()
 
     def page(**only):
-        return [change.describe() for change in History(vault.store).log(owner, Filter(**only)).changes]
+        return [change.describe() for change in vault.history.log(owner, Filter(**only)).changes]
 
     def why(path):
-        return [fact.describe() for fact in Provenance(vault.store).why(owner, path)]
+        return [fact.describe() for fact in vault.provenance.why(owner, path)]
 
     cases = (
         (["log"], ["log", "-20"], page),
@@ -108,7 +107,7 @@ def main():
         write_history(root / "long", options.commits)
         print(f"{options.commits:,} changes, as a plain clone has them:")
         compare(vault, root / "new", options.rounds)
-        repack(vault.store.repository)
+        repack(vault.repository)
         print("With the commit-graph that `gcontext clone` and a server's upkeep write:")
         compare(vault, root / "new", options.rounds)
         hook_cost(root / "long", options.rounds)

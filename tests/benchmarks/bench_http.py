@@ -18,7 +18,7 @@ if __name__ == "__main__":
         vault = Vault.init(folder)
         commit_files(folder, {"gcontext.yaml": "format: 1\nfolders: {area-0/topic-0: {read: admin}}\n"})
         run_cli(folder, "reindex")
-        (vault.store.repository.state_dir / "local.yaml").write_text("rate_limit: 1000000\n")
+        (vault.repository.state_dir / "local.yaml").write_text("rate_limit: 1000000\n")
         token = vault.tokens.create(vault.owner(), "bench", role=Role.MEMBER).token
         with http_server(folder) as server, noop_port() as port:
             sides = (

@@ -10,7 +10,7 @@ import zipfile
 
 from gcontext import Vault
 from tests.benchmarks.harness import report, scratch, vocabulary
-from tests.chat_samples import chatgpt
+from tests.capture.samples import chatgpt
 from tests.support import GCONTEXT
 
 LIMIT_MB = 300

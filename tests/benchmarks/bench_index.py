@@ -48,7 +48,7 @@ def main():
             builds.append(seconds(vault.searcher.rebuild))
             for unit, theirs, *ours in zip(("s", "s of CPU"), stock, *builds, strict=True):
                 report(f"Stock Whoosh / our slower build, {options.notes:,} notes", theirs, max(ours), unit, at_least=2)
-        size = sum(file.stat().st_size for file in (vault.store.repository.state_dir / "index").iterdir())
+        size = sum(file.stat().st_size for file in (vault.repository.state_dir / "index").iterdir())
         print(f"Index: {size / 1e6:.1f} MB for {sum(map(len, texts.values())) / 1e6:.1f} MB of notes")
 
         rng, vault = random.Random(0), Vault(home / "vault")

@@ -12,10 +12,10 @@ from collections import Counter
 from pathlib import Path
 
 from gcontext import Vault
+from gcontext.facts.routing import inbox
 from gcontext.markdown.outline import outline
 from gcontext.search.words import words
 from gcontext.vault.paths import folder_of
-from gcontext.vault.routing import inbox
 from tests.benchmarks.bench_search_quality import notes_in
 from tests.benchmarks.harness import scratch
 from tests.support import write_files

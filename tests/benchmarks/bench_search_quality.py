@@ -70,7 +70,7 @@ def gcontext_search(folder, notes, *, semantic=False):
     write_files(folder, notes)
     vault = Vault.init(folder)
     if semantic:
-        (vault.store.repository.state_dir / "local.yaml").write_text("semantic: true\n")
+        (vault.repository.state_dir / "local.yaml").write_text("semantic: true\n")
         vault = Vault(folder)
     vault.searcher.rebuild()
     agent = vault.agent()

@@ -29,7 +29,7 @@ class Soak:
         self.paths = write_notes(folder, 1_000)
         self.vault = Vault.init(folder)
         run_cli(folder, "reindex")
-        (self.vault.store.repository.state_dir / "local.yaml").write_text("rate_limit: 1000000\n")
+        (self.vault.repository.state_dir / "local.yaml").write_text("rate_limit: 1000000\n")
         self.token = self.vault.tokens.create(self.vault.owner(), "soak").token
         self.deadline = time.monotonic() + seconds
         self.numbers, self.queries = itertools.count(), queries(2_000)

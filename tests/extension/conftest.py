@@ -32,7 +32,7 @@ class Served:
         return self.vault.tokens.create(self.vault.owner(), name, **options)
 
     def received(self, chat):
-        return [message.text for message in Inbox(self.vault.store).waiting() if message.chat.endswith(f" {chat}")]
+        return [message.text for message in Inbox(self.vault).waiting() if message.chat.endswith(f" {chat}")]
 
     def request(self, method, path, key, headers=None, **options):
         headers = {"Authorization": f"Bearer {key}", **(headers or {})}
@@ -46,11 +46,11 @@ class Served:
 
     @contextmanager
     def locked(self):
-        self.vault.store.gate.lock(self.vault.owner(), "open sesame")
+        self.vault.gate.lock(self.vault.owner(), "open sesame")
         try:
             yield
         finally:
-            self.vault.store.gate.unlock(self.vault.owner(), "open sesame")
+            self.vault.gate.unlock(self.vault.owner(), "open sesame")
 
 
 @pytest.fixture(scope="package")

@@ -97,7 +97,7 @@ def test_a_chat_arrives_once_when_the_server_was_down_and_the_worker_stopped(bro
         browser.deliver(1)
         browser.pass_minutes(5)
         idle()
-    assert [message.text for message in Inbox(vault.store).waiting()] == ["I prefer stoneware."]
+    assert [message.text for message in Inbox(vault).waiting()] == ["I prefer stoneware."]
     assert vault.audit.path.read_text().count('"extension_capture"') == 1
 
 

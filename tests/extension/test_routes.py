@@ -56,7 +56,7 @@ def test_the_server_scrubs_again_and_stores_a_repeat_once(served):
     answers = [served.request("POST", "/api/capture", served.key, json=sent).json() for _ in range(2)]
     assert [(answer["stored"], answer["seen"]) for answer in answers] == [(1, 0), (0, 1)]
     assert served.received("twice") == ["Mine is [REDACTED_SECRET_1]"]
-    assert secret.encode() not in everything_stored(served.vault.store.repository.folder)
+    assert secret.encode() not in everything_stored(served.vault.repository.folder)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_a_bad_capture_is_refused_by_name(served, body, status, named):
 
 def test_a_read_only_server_takes_no_captures_and_the_rate_limit_holds(vault, folder, owner):
     key = vault.tokens.create(owner, "extension").token
-    (vault.store.repository.state_dir / "local.yaml").write_text("read_only: true\nrate_limit: 2\n")
+    (vault.repository.state_dir / "local.yaml").write_text("read_only: true\nrate_limit: 2\n")
     address = Address("127.0.0.1", 8910)
     app = http_app(assemble(Vault(folder), address=address).gateway, address)
     client = TestClient(app, address.url, headers={"Authorization": f"Bearer {key}"})
@@ -115,7 +115,7 @@ def test_a_pause_ends_when_the_link_falls_out_of_use(vault, owner):
     link = vault.tokens.create(owner, "chatgpt", link=True)
     for days, paused in ((RECENT_DAYS - 1, ["chatgpt"]), (RECENT_DAYS + 1, [])):
         usage = {"name": "chatgpt", "channel": "link", "last_used": clock.iso(time.time() - days * clock.DAY)}
-        (vault.store.repository.state_dir / "usage.json").write_text(json.dumps({link.record.id: usage}))
+        (vault.repository.state_dir / "usage.json").write_text(json.dumps({link.record.id: usage}))
         assert paused_sites(vault, owner) == paused
 
 

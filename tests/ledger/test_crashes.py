@@ -6,9 +6,11 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from gcontext.git.repository import Repository
 from gcontext.git.upkeep import repack
 from gcontext.ledger import Ledger
 from tests.ledger.helpers import events_by_plain_git, joined, ledger_faults
@@ -106,10 +108,14 @@ def test_a_full_disk_gives_an_error_and_no_half_event(main, folder):
     git(folder, "fsck", "--strict")
 
 
+def arbitrated(folder, settle):
+    plain, arbiter = Ledger.open(folder), SimpleNamespace(settle=settle, require_current=lambda ref: None)
+    return Ledger(Repository(folder, arbiter=lambda: arbiter), plain.local, plain.keyring)
+
+
 def test_a_change_is_replayed_when_an_arbiter_brings_in_another_nodes_events(ledger, main, folder, tmp_path):
     git(tmp_path, "clone", "-q", "--mirror", str(folder), "other")
-    other = Ledger.open(tmp_path / "other")
-    other.repository.arbiter = lambda ref, old, new: None
+    other = arbitrated(tmp_path / "other", lambda ref, old, new: None)
     theirs = joined(other, other.owner_token(main.context_id))
 
     def arbiter(ref, old, new):
@@ -117,7 +123,7 @@ def test_a_change_is_replayed_when_an_arbiter_brings_in_another_nodes_events(led
             return lambda: git(folder, "fetch", "-q", str(tmp_path / "other"), f"{ref}:{ref}")
         return None
 
-    ledger.repository.arbiter = arbiter
+    main = joined(arbitrated(folder, arbiter), ledger.owner_token(main.context_id))
     theirs.append("note", "both sent this", dedup_key="k")
     assert main.append("note", "both sent this", dedup_key="k") == {"seq": 1, "duplicate": True, "redacted": 0}
     theirs.append("note", "theirs")

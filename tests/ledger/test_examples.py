@@ -25,7 +25,7 @@ def test_the_incident_investigation(vault, folder):
         [sys.executable, EXAMPLES / "incident/investigate.py", folder], capture_output=True, timeout=400
     )
     assert done.returncode == 0, done.stderr.decode()
-    archive = Archive(vault.store.repository)
+    archive = Archive(vault.repository)
     (context,) = archive.contexts()
     events = archive.events(context["context_id"])
     wrong, late, right = (event for event in events if event["kind"] in ("conclusion", "evidence"))
@@ -34,7 +34,7 @@ def test_the_incident_investigation(vault, folder):
     note = (folder / "incidents/checkout.md").read_text()
     assert "report-export" in note and wrong["payload"]["text"] not in note
     assert f"Gcontext-Source: {context['context_id']}#{right['seq']}" in git(folder, "log", "-1", "--format=%B")
-    assert list(integrity.link_faults(vault.store.repository, "main")) == []
+    assert list(integrity.link_faults(vault.repository, "main")) == []
 
 
 @pytest.mark.anyio

@@ -8,9 +8,9 @@ import threading
 from contextlib import contextmanager, suppress
 
 from gcontext import Vault
-from gcontext.cli.wiring import sync as wiring
 from gcontext.ledger import Ledger
 from gcontext.sync.engine import Sync
+from gcontext.sync.service import sync_services
 from tests.support import commit_files, eventually, git, noise
 
 ENVIRON = {"GCONTEXT_HMAC_SECRET": noise(48)}
@@ -26,7 +26,7 @@ class Node:
         (self.git_dir / "gcontext" / "local.yaml").write_text(local)
         self.vault = Vault(folder, environ=ENVIRON | (environ or {}))
         self.store, self.owner = self.vault.store, self.vault.owner()
-        self.ledger = Ledger(self.store.repository, self.store.local, self.vault.keyring)
+        self.ledger = Ledger(self.store.repository, self.vault.local, self.vault.keyring)
         self.engine = Sync(self.vault)
 
     @classmethod
@@ -76,7 +76,9 @@ class Node:
 def running_services(node):
     """What a server would run beside it."""
     stopping = threading.Event()
-    threads = [threading.Thread(target=service, args=(stopping,)) for service in wiring.services(node.vault)]
+    threads = [
+        threading.Thread(target=service, args=(stopping,)) for service in sync_services(node.vault, node.vault.strict)
+    ]
     for thread in threads:
         thread.start()
     try:

@@ -7,11 +7,12 @@ import pytest
 
 from gcontext import yamltext
 from gcontext.errors import InvalidArgument
+from gcontext.history.approvals import forge_approval
+from gcontext.review.decisions import REJECTIONS
 from gcontext.settings.local import LocalSettings
 from gcontext.sync import wording
 from gcontext.sync.forge.settings import forge_settings
 from gcontext.sync.state import pull_request_url
-from gcontext.vault.proposals import REJECTIONS, forge_approval
 from tests.support import eventually
 from tests.sync.forges import TOKEN, StandIn, serving
 from tests.sync.nodes import Node, branches, running_services

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
+from gcontext.review.decisions import REJECTIONS
 from gcontext.sync.state import pull_request_url
-from gcontext.vault.proposals import REJECTIONS
 from tests.support import cli_json, eventually, run_cli
 from tests.sync.forges import real_gitea
 from tests.sync.nodes import KILN, NOTE, Node

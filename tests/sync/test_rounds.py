@@ -3,16 +3,16 @@
 import random
 import shutil
 import subprocess
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from gcontext.errors import Busy, Forbidden
 from gcontext.git.command import GitTimedOut, run_git
+from gcontext.history.undo import Selection
 from gcontext.ledger.retention import purge_idle
 from gcontext.sync.engine import Sync
-from gcontext.vault.history.undo import Selection, Undo
+from gcontext.vault.change import EditFacts
 from tests.support import cli_json, eventually, everything_stored, git, noise, run_cli, write_files
 from tests.sync.forges import serving
 from tests.sync.nodes import KILN, NOTE, Node, branches, install_hook, protect_main, running_services
@@ -20,8 +20,8 @@ from tests.sync.nodes import KILN, NOTE, Node, branches, install_hook, protect_m
 
 def private_proposal(node, fact):
     writer, caller = node.vault.writer, node.vault.agent()
-    request = writer.intake(caller).request("propose", NOTE, (fact,), section="Firing", confidence=0.1)
-    return writer.submit(caller, replace(request, private=True)).proposal_id
+    change = writer.intake(caller).change("propose", EditFacts(NOTE, (fact,), "Firing"), confidence=0.1)
+    return writer.submit(caller, change, private=True).proposal_id
 
 
 def test_a_decided_proposal_does_not_come_back_from_a_clone_that_reworded_it(here, there, remote):
@@ -328,7 +328,7 @@ def test_three_clones_that_write_and_sync_at_random_converge(remote, tmp_path, s
                 node.owner, rng.choice(sorted(node.waiting().values(), key=lambda p: p.facts)).id
             )
         elif action == "undo" and (direct := [known for known in visible if written[known][1]]):
-            Undo(node.store).apply(node.owner, Selection(written[gone := rng.choice(direct)][1]))
+            node.vault.undo.apply(node.owner, Selection(written[gone := rng.choice(direct)][1]))
             retracted.add(gone)
         elif action == "retract" and (direct := [known for known in visible if written[known][1]]):
             node.write(path=written[gone := rng.choice(direct)][0], replaces=[gone])

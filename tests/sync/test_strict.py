@@ -60,7 +60,7 @@ def test_a_write_is_on_the_remote_when_it_is_acknowledged_and_a_loser_is_replaye
     assert there.write("Close the door.").commit == git(remote, "rev-parse", "main")
     assert there.text() == KILN + "- Wear gloves.\n- Open the flue.\n- Close the door.\n"
     assert git(remote, "rev-list", "--merges", "main") == ""
-    assert sync_status(there.store)["succeeded"]
+    assert sync_status(there.store, there.vault.local.sync)["succeeded"]
 
 
 def test_only_one_of_two_decisions_stands(here, there, remote):
@@ -184,7 +184,7 @@ def test_a_command_sees_every_write_that_was_acknowledged_before_it_started(here
     monkeypatch.setattr("gcontext.sync.strict.POLL_SECONDS", 600)
     there.strict.poll()
     proposal = here.propose("Cones are in the drawer.")
-    Strict(there.vault).install()
+    there.vault.strict = Strict(there.vault)
     assert proposal in there.waiting()
 
 

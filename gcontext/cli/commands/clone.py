@@ -5,6 +5,7 @@ import click
 from gcontext.cli.context import json_option
 from gcontext.cli.output import print_json, say, warn
 from gcontext.cli.setting_up import prepare
+from gcontext.sync.cloning import clone
 
 
 @click.command("clone")
@@ -18,7 +19,6 @@ def command(url: str, folder: Path | None, mode: str | None, bare: bool, as_json
 
     Example: gcontext clone git@git.example.com:team/memory.git --sync background
     """
-    from gcontext.sync.cloning import clone
 
     _, report = prepare(clone(url, folder.expanduser() if folder else None, bare=bare, mode=mode))
     message = f"Cloned the vault to {report['vault']}."

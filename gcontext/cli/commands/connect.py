@@ -6,9 +6,11 @@ import click
 
 from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault
 from gcontext.cli.output import print_json, say
+from gcontext.clients.settings_files import settings_file
+from gcontext.clients.snippets import CLIENTS
 
 if TYPE_CHECKING:
-    from gcontext.clients.connecting import Connection
+    from gcontext.clients.connecting import ClientConnection
 
 _CLIENTS = "claude-code claude-desktop cursor vscode windsurf devin codex gemini chatgpt generic"
 _ALIASES = {"vs-code": "vscode", "gemini-cli": "gemini", "codex-cli": "codex"}
@@ -50,8 +52,6 @@ def command(
     if capture and not (write and client == "claude-code"):
         raise click.UsageError("--capture goes with `connect claude-code --write`.")
     from gcontext.clients.connecting import connect
-    from gcontext.clients.settings_files import settings_file
-    from gcontext.clients.snippets import CLIENTS
 
     vault = open_vault()
     chosen = CLIENTS[client]
@@ -68,7 +68,7 @@ def command(
         say(f"\nConnected: the map was read, and {len(tools)} tools are offered.")
 
 
-def _print(made: "Connection", file: Path | None) -> None:
+def _print(made: "ClientConnection", file: Path | None) -> None:
     setup = made.setup
     parts: list[str | None]
     if made.written:

@@ -6,8 +6,11 @@ import click
 
 from gcontext.cli.context import json_option
 from gcontext.cli.output import print_json, print_table, say, warn
-from gcontext.cli.scripts import open_connections, run_and_report, warn_of_uncommitted
-from gcontext.cli.wiring.connections import condition, secrets_summary
+from gcontext.cli.scripts import condition, open_connections, run_and_report, secrets_summary, warn_of_uncommitted
+from gcontext.connections.layout import check_name
+from gcontext.connections.starters import starter_files
+from gcontext.connections.trust import require_committed
+from gcontext.git.checkout import CheckoutBusy
 
 _PIPE_SECONDS = 2
 
@@ -32,8 +35,6 @@ def add(name: str, starter: str | None, secret: str | None, base_url: str | None
 
     Example: gcontext connection add orders-db --starter postgres
     """
-    from gcontext.connections.layout import check_name
-    from gcontext.connections.starters import starter_files
 
     check_name(name)
     vault, connections, owner = open_connections()
@@ -44,7 +45,7 @@ def add(name: str, starter: str | None, secret: str | None, base_url: str | None
         return
     say(f"Added connections/{name}/. Its index.md says what the secret is.")
     for variable in (variable for variable, present in added["secrets"].items() if not present):
-        say(f"Put a line {variable}=<value> in {vault.store.secrets.path}")
+        say(f"Put a line {variable}=<value> in {vault.secrets.path}")
     say(f"Then try it: gcontext connection test {name}")
 
 
@@ -88,14 +89,11 @@ def test(name: str, as_json: bool) -> None:
 @json_option
 def trust(name: str, yes: bool, dry_run: bool, as_json: bool) -> None:
     """Show what changed in a connection's manifest and scripts, and let that code run here with your secrets."""
-    from gcontext.connections.trust import require_committed
-    from gcontext.git.checkout import CheckoutBusy
-    from gcontext.vault.hand_edits import HandEdits
 
     vault, connections, owner = open_connections()
     if not dry_run:
         with suppress(CheckoutBusy):  # they are then reported as uncommitted
-            HandEdits(vault.store).commit(lambda path: path.startswith(f"connections/{name}/"))
+            vault.hand_edits.commit(lambda path: path.startswith(f"connections/{name}/"))
     warn_of_uncommitted(vault, name)
     review = connections.review(owner, name)
     if not dry_run:

@@ -8,7 +8,11 @@ from pathlib import Path
 
 import click
 
+from gcontext.app import Vault
 from gcontext.cli.output import say, warn
+from gcontext.clients.address import announced
+from gcontext.console.signin import SignIns
+from gcontext.settings.local import Address, LocalSettings
 
 
 @click.command("demo")
@@ -21,12 +25,8 @@ def command(listen: str, open_browser: bool | None) -> None:
     """
     from gcontext.cli.serving import assemble
     from gcontext.console.sample import build_sample
-    from gcontext.console.signin import SignIns
     from gcontext.server.http import http_app, serve_http
     from gcontext.server.http import listen as bind
-    from gcontext.settings.local import Address, LocalSettings
-    from gcontext.vault.address import announced
-    from gcontext.vault.facade import Vault
 
     listener, address = bind(Address.choose(listen, {}, LocalSettings()))
     for name in ("SIGTERM", "SIGHUP"):  # so that these too remove the vault
@@ -50,5 +50,5 @@ def command(listen: str, open_browser: bool | None) -> None:
             if sys.stdout.isatty() if open_browser is None else open_browser:
                 threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
-        with announced(vault.store, address):
+        with announced(vault, address):
             serve_http(http_app(gateway, address, ready), listener)

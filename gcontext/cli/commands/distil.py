@@ -1,7 +1,9 @@
+from dataclasses import asdict
 from typing import Any
 
 import click
 
+from gcontext.capture.pipeline import Pipeline, inbox_status
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, progress_bars, say, warn
 
@@ -14,14 +16,11 @@ def command(rules: bool, as_json: bool) -> None:
 
     A running server does this by itself, ten minutes after the last capture.
     """
-    from dataclasses import asdict
-
-    from gcontext.capture.pipeline import Pipeline, inbox_status
 
     vault = open_vault()
     with progress_bars() as progress:
         outcome = Pipeline(vault, use_model=not rules).run_now(progress)
-    waiting = inbox_status(vault.store)
+    waiting = inbox_status(vault)
     if as_json:
         print_json(asdict(outcome) | {"waiting": waiting})
     else:

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from gcontext.capture.extension_zip import INSTALL_STEPS, extension_zip
 from gcontext.cli.context import json_option
 from gcontext.cli.output import print_json, say, warn
 
@@ -16,7 +17,6 @@ def command(path: Path | None, as_json: bool) -> None:
 
     Example: gcontext extension ~/gcontext-extension
     """
-    from gcontext.capture.extension_zip import INSTALL_STEPS, extension_zip
 
     extension = extension_zip()
     target = (path or Path(extension.filename)).expanduser().resolve()

@@ -4,6 +4,7 @@ import click
 
 from gcontext.cli.context import enclosing_vault, given_folder, json_option
 from gcontext.cli.output import print_json, say
+from gcontext.githooks.install import CHECKING, Hooks
 
 
 @click.group("hooks")
@@ -18,7 +19,6 @@ def install(as_json: bool) -> None:
 
     Example: gcontext --vault /srv/git/memory.git hooks install
     """
-    from gcontext.checks.install import CHECKING, Hooks
 
     folder = Hooks(given_folder() or enclosing_vault() or Path.cwd()).install()
     if as_json:

@@ -1,8 +1,12 @@
 import math
+from dataclasses import asdict
 from pathlib import Path
 
 import click
 
+from gcontext.capture.exports import GIB, UNPACKED_BYTES
+from gcontext.capture.importing import import_chats
+from gcontext.capture.pipeline import inbox_status
 from gcontext.cli.commands.distil import print_outcome
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, progress_bars, say, warn
@@ -25,11 +29,6 @@ def command(path: Path, dry_run: bool, max_unpacked: float | None, as_json: bool
 
     Example: gcontext import ~/Downloads/chatgpt-export.zip
     """
-    from dataclasses import asdict
-
-    from gcontext.capture.exports import GIB, UNPACKED_BYTES
-    from gcontext.capture.importing import import_chats
-    from gcontext.capture.pipeline import inbox_status
 
     if max_unpacked and math.isnan(max_unpacked):
         raise click.BadParameter("it is not a number.", param_hint="--max-unpacked")
@@ -39,7 +38,7 @@ def command(path: Path, dry_run: bool, max_unpacked: float | None, as_json: bool
         report = import_chats(vault, vault.owner(), path.expanduser(), dry_run=dry_run, progress=progress, limit=limit)
     for problem in report.problems:
         warn(f"Skipped {problem}.")
-    waiting = inbox_status(vault.store)
+    waiting = inbox_status(vault)
     if as_json:
         print_json(asdict(report) | {"waiting": waiting})
     else:

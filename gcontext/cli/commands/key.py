@@ -1,13 +1,12 @@
 import os
-from typing import TYPE_CHECKING
 
 import click
 
+from gcontext.access.signing import Keyring
 from gcontext.cli.context import json_option, vault_folder
 from gcontext.cli.output import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from gcontext.access.signing import Keyring
+from gcontext.git.repository import Repository
+from gcontext.settings.local import LOCAL_FILE, load_local
 
 
 @click.group("key")
@@ -17,9 +16,6 @@ def command() -> None:
 
 def _keyring() -> "Keyring":
     """Opened without a vault, since a ledger served alone has keys too."""
-    from gcontext.access.signing import Keyring
-    from gcontext.git.repository import Repository
-    from gcontext.settings.local import LOCAL_FILE, load_local
 
     repository = Repository(vault_folder())
     return Keyring(repository, load_local(repository.state_dir / LOCAL_FILE), os.environ)

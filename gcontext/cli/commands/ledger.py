@@ -2,20 +2,23 @@ import json
 import math
 import sys
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from gcontext.access.gate import Gate
 from gcontext.cli.commands.serve import config_option, listen_option
 from gcontext.cli.context import enclosing_vault, given_folder, json_option
 from gcontext.cli.output import print_json, print_table, say, warn
 from gcontext.errors import NotFound, clip
-
-if TYPE_CHECKING:
-    from gcontext.git.repository import Repository
-    from gcontext.ledger import Ledger
-    from gcontext.ledger.archive import Archive
+from gcontext.git.repository import Repository
+from gcontext.git.upkeep import repack
+from gcontext.ledger import Ledger
+from gcontext.ledger.archive import Archive
+from gcontext.ledger.retention import purge_idle
+from gcontext.settings.local import LOCAL_FILE, load_local
 
 _DEFAULT_FOLDER = Path("gcontext-ledger")
 
@@ -52,8 +55,6 @@ def _is_another_project(folder: Path) -> bool:
 
 
 def _repository() -> "Repository":
-    from gcontext.access.gate import Gate
-    from gcontext.git.repository import Repository
 
     if not given_folder() and not _folder().is_dir():
         raise NotFound("there is no vault or ledger here or above", "Pass --vault DIR, or run `gcontext ledger serve`.")
@@ -63,8 +64,6 @@ def _repository() -> "Repository":
 
 
 def _archive() -> "Archive":
-    from gcontext.ledger.archive import Archive
-    from gcontext.settings.local import LOCAL_FILE, load_local
 
     repository = _repository()
     if load_local(repository.state_dir / LOCAL_FILE).sync == "strict":
@@ -184,9 +183,6 @@ def purge(days: float | None, dry_run: bool, as_json: bool) -> None:
 
     Example: gcontext ledger purge --days 7 --dry-run
     """
-    from dataclasses import asdict
-
-    from gcontext.ledger.retention import purge_idle
 
     ledger = _ledger()
     purges = purge_idle(ledger.branches, days, dry_run=dry_run, author=ledger.repository.person())
@@ -219,7 +215,6 @@ def token(context_id: str, ttl_seconds: float | None, config: Path | None, as_js
 @command.command()
 def compact() -> None:
     """Repack the repository now. It is safe beside writers, and a server does it on its own."""
-    from gcontext.git.upkeep import repack
 
     repository = _repository()
     with repository.lock("upkeep"):

@@ -5,6 +5,7 @@ import click
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, say, warn
 from gcontext.errors import clip
+from gcontext.history.log import Filter
 
 _FACTS_SHOWN = 10
 
@@ -26,12 +27,11 @@ def command(
 
     Example: gcontext log projects --agent claude-code --since 3d
     """
-    from gcontext.vault.history.log import Filter
 
     if where and path:
         raise click.UsageError("Give the path once.")
     vault = open_vault()
-    page = vault.reader.history.log(vault.owner(), Filter(path=where or path, **only), limit=limit, before=before)
+    page = vault.history.log(vault.owner(), Filter(path=where or path, **only), limit=limit, before=before)
     changes = [change.describe() for change in page.changes]
     if as_json:
         print_json(changes)
@@ -53,6 +53,10 @@ def _entry(change: dict[str, Any]) -> str:
     ]
     # gcontext's own subject for a fact only repeats the path and the fact.
     lines += [] if facts and change["confidence"] is not None else [change["subject"]]
+    lines += [
+        clip(f"{fate} {text}", 300) for fate in ("moved", "deleted") for text in change.get(fate, ())[:_FACTS_SHOWN]
+    ]
+    lines += [change["cut_off"]] if "cut_off" in change else []
     lines += [clip(", ".join(change["paths"]), 300), *facts[:_FACTS_SHOWN]]
     if facts[_FACTS_SHOWN:] or change.get("truncated"):
         lines.append(f"and more: git show {change['commit'][:12]}")

@@ -1,13 +1,11 @@
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
+from gcontext.access.caller import Role
+from gcontext.access.members import Member
 from gcontext.cli.context import ROLE, json_option, open_vault
 from gcontext.cli.output import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from gcontext.access.members import Member
 
 
 @click.group("member")
@@ -24,7 +22,6 @@ def add(name: str, role: str, as_json: bool) -> None:
 
     Example: gcontext member add dana --role admin
     """
-    from gcontext.access.caller import Role
 
     vault = open_vault()
     _report(vault.members.add(vault.owner(), name, Role(role)), f"joined as {role}", as_json)

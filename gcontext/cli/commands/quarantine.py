@@ -1,15 +1,15 @@
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 
+from gcontext.app import Vault
+from gcontext.capture.evidence import evidence_for
+from gcontext.cli.commands.sync import exit_on_problems, report_lines
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, print_table, say, warn
-from gcontext.cli.wiring import hooks
 from gcontext.errors import GcontextError, clip
-
-if TYPE_CHECKING:
-    from gcontext.vault.facade import Vault
+from gcontext.sync.engine import Scope, Sync
+from gcontext.sync.state import pull_request_url
 
 
 @click.group("quarantine")
@@ -46,7 +46,13 @@ def show(proposal_id: str, as_json: bool) -> None:
     vault = open_vault()
     owner = vault.owner()
     proposal = vault.quarantine.get(owner, proposal_id)
-    extras = {key: value for more in hooks("describe_proposal") for key, value in more(vault, proposal).items()}
+    said = [
+        f"“{item.sentence}” ({item.source}{f', {item.title}' if item.title else ''})"
+        for item in evidence_for(vault, proposal)
+    ]
+    snags = [snag.cause for snag in vault.quarantine.snags(owner, proposal_id)]
+    known = {"said": said, "pull_request": pull_request_url(vault.repository, proposal.id), "obstacles": snags}
+    extras = {key: value for key, value in known.items() if value}
     shown = proposal.describe() | extras
     shown |= {
         "similar": vault.quarantine.similar(owner, proposal_id),
@@ -114,14 +120,11 @@ def publish(ids: tuple[str, ...], as_json: bool) -> None:
 
     It needs `forge` in local.yaml, such as `forge: github`, and a token in GITHUB_TOKEN, GITLAB_TOKEN or GITEA_TOKEN.
     """
-    from gcontext.cli.commands.sync import exit_on_problems, report_lines
-    from gcontext.sync.engine import Sync
-    from gcontext.sync.state import pull_request_url
 
     vault = open_vault()
     sync = Sync(vault)
     report, proposals = sync.publish(ids)
-    urls = {proposal.id: pull_request_url(vault.store.repository, proposal.id) for proposal in proposals}
+    urls = {proposal.id: pull_request_url(vault.repository, proposal.id) for proposal in proposals}
     published = [
         {"id": item.id, "branch": item.branch, "url": urls[item.id], "opened": item.id in report.opened}
         for item in proposals
@@ -133,16 +136,15 @@ def publish(ids: tuple[str, ...], as_json: bool) -> None:
     elif published or not report.problems:
         print_table(("id", "pull request"), list(urls.items()), empty="No proposals to publish.")
     if published and not sync.has_forge:
-        file = vault.store.repository.state_dir / "local.yaml"
+        file = vault.repository.state_dir / "local.yaml"
         warn(f"Pushed, but no pull request was opened. For that, add `forge: github` (or gitlab, gitea) to {file}.")
     exit_on_problems(report)
 
 
 def _tell_the_forge(vault: "Vault", ids: tuple[str, ...]) -> None:
     """Close their pull requests now, since no server may be running to do it."""
-    if "forge" not in vault.store.local.sections:
+    if "forge" not in vault.local.sections:
         return
-    from gcontext.sync.engine import Scope, Sync
 
     try:
         problems = Sync(vault).run(Scope(ledgers=False, only=ids)).problems

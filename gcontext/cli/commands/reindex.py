@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
     Example: gcontext reindex
     """
     vault = open_vault()
-    vault.store.gate.check()
+    vault.gate.check()
     with progress_bars() as progress:
         notes = vault.searcher.rebuild(progress)
     if as_json:

@@ -1,14 +1,11 @@
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from gcontext.app import Vault
 from gcontext.cli.context import json_option
 from gcontext.cli.scripts import open_connections, run_and_report
-
-if TYPE_CHECKING:
-    from gcontext.vault.facade import Vault
 
 
 def _parse_params(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -35,7 +32,7 @@ def command(script: str, args: tuple[str, ...], params: dict[str, str], timeout:
 
 
 def _vault_path(script: str, vault: "Vault") -> str:
-    root = vault.store.repository.root
+    root = vault.repository.root
     with suppress(ValueError, OSError):
         if root and Path(script).is_file():
             return (Path(script).parent.resolve() / Path(script).name).relative_to(root).as_posix()

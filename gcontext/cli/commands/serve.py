@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from gcontext.access.caller import Access, Role
 from gcontext.cli.context import ACCESS, ROLE, open_vault
 
 _TOOLSETS = ("vault", "ledger", "connections")
@@ -48,7 +49,6 @@ def command(
     if not stdio and (role or access):
         raise click.UsageError("--role and --access go with --stdio. Over HTTP each token has its own.")
     vault = open_vault(config=config)
-    from gcontext.access.caller import Access, Role
     from gcontext.cli.serving import run_http, run_stdio
 
     if stdio:

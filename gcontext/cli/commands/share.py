@@ -1,8 +1,10 @@
 import click
 
+from gcontext.access.caller import Access, Role
 from gcontext.cli.commands.token import days_option, print_tokens, revoke
 from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault
 from gcontext.cli.output import print_json, say, warn
+from gcontext.clients.address import base_url
 
 
 @click.group("share")
@@ -21,11 +23,9 @@ def create(folder: str, role: str | None, access: str | None, days: float, as_js
 
     Example: gcontext share create projects/alpha --days 14
     """
-    from gcontext.access.caller import Access, Role
-    from gcontext.vault.address import base_url
 
     vault = open_vault()
-    served_at = base_url(vault.store)
+    served_at = base_url(vault)
     minted = vault.share(
         vault.owner(), folder, role=Role(role) if role else None, access=Access(access) if access else None, days=days
     )

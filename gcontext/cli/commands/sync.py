@@ -1,15 +1,13 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, say, warn
-
-if TYPE_CHECKING:
-    from gcontext.sync.report import Report
+from gcontext.sync.engine import Sync
+from gcontext.sync.report import Report
 
 
 @click.command("sync")
@@ -21,7 +19,6 @@ def command(rejoin: bool, config: Path | None, as_json: bool) -> None:
 
     Example: git remote add origin URL && gcontext sync
     """
-    from gcontext.sync.engine import Sync
 
     sync = Sync(open_vault(config=config))
     if rejoin:

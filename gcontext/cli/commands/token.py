@@ -1,13 +1,14 @@
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from typing import Any
 
 import click
 
+from gcontext.access.caller import Access, Role
+from gcontext.access.tokens import ListedToken
 from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault
 from gcontext.cli.output import print_json, print_table, say, warn
+from gcontext.clients.address import base_url
 from gcontext.limits import TOKEN_DAYS
-
-if TYPE_CHECKING:
-    from gcontext.access.tokens import ListedToken
 
 days_option = click.option("--days", type=float, default=TOKEN_DAYS, show_default=True, help="How long it lasts.")
 
@@ -32,11 +33,9 @@ def create(
 
     Example: gcontext token create ci-bot --role member --days 30
     """
-    from gcontext.access.caller import Access, Role
-    from gcontext.vault.address import base_url
 
     vault = open_vault()
-    served_at = base_url(vault.store)
+    served_at = base_url(vault)
     minted = vault.tokens.create(
         vault.owner(),
         name,
@@ -89,7 +88,6 @@ def print_tokens(*, shares: bool, as_json: bool) -> None:
 
 
 def _describe(item: "ListedToken") -> dict[str, Any]:
-    from dataclasses import asdict
 
     use = {name: getattr(item.usage, name) for name in ("last_used", "calls", "tokens_served")}
     return asdict(item.record) | {"state": item.state, "revoked": item.state == "revoked"} | use

@@ -5,6 +5,7 @@ import click
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, say, warn
 from gcontext.errors import InvalidArgument
+from gcontext.history.undo import Selection
 
 
 @click.command("undo")
@@ -24,12 +25,11 @@ def command(
 
     Example: gcontext undo --agent night-bot --since 12h
     """
-    from gcontext.vault.history.undo import Selection, Undo
 
     if bool(commit) == bool(agent or token) or (commit and since):
         raise click.UsageError("Give either a COMMIT, or --agent or --token with an optional --since.")
     vault = open_vault()
-    undo, owner, selection = Undo(vault.store), vault.owner(), Selection(commit, agent, token, since)
+    undo, owner, selection = vault.undo, vault.owner(), Selection(commit, agent, token, since)
     plan = shown = undo.preview(owner, selection)
     if plan.diff and not (as_json and (yes or dry_run)):
         (warn if as_json else say)(plan.diff)

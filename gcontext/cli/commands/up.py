@@ -18,7 +18,7 @@ def command(folder: Path | None, listen: str | None, toolsets: tuple[str, ...], 
 
     Example: gcontext up my-vault
     """
-    vault, report = prepare(folder or given_folder() or enclosing_vault() or Path.cwd(), config)
+    vault, report = prepare(folder or given_folder() or enclosing_vault() or Path.cwd(), config, index=False)
     warn(report["message"])
     from gcontext.cli.serving import run_http
 

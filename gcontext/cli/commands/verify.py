@@ -2,6 +2,7 @@ import click
 
 from gcontext.cli.context import json_option, vault_folder
 from gcontext.cli.output import print_json, say, warn
+from gcontext.githooks.verify import verify
 
 
 @click.command("verify")
@@ -12,7 +13,6 @@ def command(since: str | None, as_json: bool) -> None:
 
     It names the commit behind each fault, and exits with 1 if there is one.
     """
-    from gcontext.checks.verify import verify
 
     report = verify(vault_folder(), since)
     if report.shallow:

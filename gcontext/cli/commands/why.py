@@ -19,10 +19,9 @@ def command(path: str, text: str | None, as_json: bool) -> None:
 
     Example: gcontext why projects/alpha.md "ships in May"
     """
-    from gcontext.vault.history.provenance import Provenance
 
     vault = open_vault()
-    facts = [fact.describe() for fact in Provenance(vault.store).why(vault.owner(), path, text)]
+    facts = [fact.describe() for fact in vault.provenance.why(vault.owner(), path, text)]
     if as_json:
         print_json(facts)
     elif facts:
@@ -32,7 +31,7 @@ def command(path: str, text: str | None, as_json: bool) -> None:
 
 
 def _entry(fact: dict[str, Any]) -> str:
-    written = "in a commit that can't be traced"
+    written = f"in a commit that can't be traced. {fact.get('cut_off', '')}".rstrip(". ")
     if fact["commit"]:
         written = f"by {fact['agent'] or fact['author']} at {fact['time']}, in {fact['commit'][:12]} ({fact['op']})"
     details = {"written": written} | {key: fact[key] for key in _DETAILS if fact[key] is not None}

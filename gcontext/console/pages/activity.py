@@ -12,9 +12,9 @@ from gcontext.console.diffs import diff_rows
 from gcontext.console.site import Visit
 from gcontext.console.templating import counted
 from gcontext.errors import InvalidArgument
+from gcontext.history.log import Filter
+from gcontext.history.undo import Selection
 from gcontext.memo import Memo
-from gcontext.vault.history.log import Filter
-from gcontext.vault.history.undo import Selection, Undo
 
 PAGE_SIZE = 25
 _PREVIEW_ROWS = 3_000
@@ -40,7 +40,7 @@ def preview_undo(visit: Visit) -> Response:
     selection = _selection(visit)
 
     def preview() -> dict[str, Any]:
-        plan = Undo(visit.vault.store).preview(visit.caller, selection)
+        plan = visit.vault.undo.preview(visit.caller, selection)
         rows = diff_rows(plan.diff)
         return {
             "form": asdict(selection) | {"reviewed": plan.head},
@@ -51,13 +51,13 @@ def preview_undo(visit: Visit) -> Response:
             "rows_left": max(0, len(rows) - _PREVIEW_ROWS),
         }
 
-    return visit.page("undo.html", **_previews.get((visit.sight, selection), preview))
+    return visit.page("undo.html", **_previews.get((visit.cache_key, selection), preview))
 
 
 def undo(visit: Visit) -> Response:
     if not visit.text("reviewed"):
         raise InvalidArgument("this undo was not previewed", "Start it from the Activity page.")
-    plan = Undo(visit.vault.store).apply(visit.caller, _selection(visit), reviewed=visit.text("reviewed"))
+    plan = visit.vault.undo.apply(visit.caller, _selection(visit), reviewed=visit.text("reviewed"))
     if plan.commit:
         visit.notify(f"Undone, in {counted(len(plan.edits), 'note')}.")
     else:

@@ -68,12 +68,12 @@ def lock(visit: Visit) -> Response:
     passphrase = visit.fields.get("passphrase", "")
     if passphrase != visit.fields.get("again", ""):
         raise InvalidArgument("the two passphrases differ", "Type the same one twice.")
-    visit.vault.store.gate.lock(visit.caller, passphrase)
+    visit.vault.gate.lock(visit.caller, passphrase)
     return visit.site.redirect("/unlock")
 
 
 def unlock_form(visit: Visit) -> Response:
-    return visit.fragment("outside/unlock.html") if visit.vault.store.gate.is_locked else visit.site.redirect("/")
+    return visit.fragment("outside/unlock.html") if visit.vault.gate.is_locked else visit.site.redirect("/")
 
 
 def unlock(visit: Visit) -> Response:
@@ -82,5 +82,5 @@ def unlock(visit: Visit) -> Response:
         seconds = _unlock_tries.admit((visit.site.sign_ins.cookie_name, UNLOCK_TRIES_A_MINUTE))
     if seconds:
         raise TooManyCalls(seconds)
-    visit.vault.store.gate.unlock(visit.caller, visit.fields.get("passphrase", ""))
+    visit.vault.gate.unlock(visit.caller, visit.fields.get("passphrase", ""))
     return visit.site.redirect("/")

@@ -24,7 +24,7 @@ async def page(site: Site, request: Request) -> Response:
         return site.render("outside/message.html", 410, heading="This link has expired or was stopped", message=message)
     with site.gateway.recorded(Call(guest), "console.guest_page", None):
         throttle(site.gateway, guest)
-        site.vault.store.gate.check()
+        site.vault.gate.check()
     url = Minted(record, token).mcp_url(site.base_url)
     access = site.vault.store.admit(guest).access
     return site.render("outside/guest.html", guest=guest, record=record, access=access, setups=setups(url, None))

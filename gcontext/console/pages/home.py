@@ -9,9 +9,9 @@ from gcontext.console import catalogue, changelog
 from gcontext.console.pages.agents import mint, readers
 from gcontext.console.site import Visit
 from gcontext.errors import InvalidArgument
+from gcontext.history.log import Filter
 from gcontext.launch import own_command
 from gcontext.limits import TOKEN_DAYS
-from gcontext.vault.history.log import Filter
 
 _OFFERED = ("cursor", "vscode", "claude-code")
 _FOLDERS, _CHANGES = 8, 5
@@ -20,15 +20,15 @@ _FOLDERS, _CHANGES = 8, 5
 def overview(visit: Visit) -> Response:
     setups = {}
     if _is_at_the_vault(visit):
-        command = [*own_command(visit.vault.store.repository.folder), "serve", "--stdio"]
+        command = [*own_command(visit.vault.repository.folder), "serve", "--stdio"]
         setups = {name: stdio_setup(CLIENTS[name], command) for name in _OFFERED}
     return _page(visit, setups, None)
 
 
 def _is_at_the_vault(visit: Visit) -> bool:
     """Whether this is the vault's owner on its own machine, whose editors can start gcontext and need no token."""
-    request, store = visit.request, visit.vault.store
-    is_direct = not (store.local.public_url or "x-forwarded-for" in request.headers)
+    request, vault = visit.request, visit.vault
+    is_direct = not (vault.local.public_url or "x-forwarded-for" in request.headers)
     is_local = request.client is not None and request.client.host in ("127.0.0.1", "::1")
     return (
         is_direct and is_local and not visit.site.demo and first_owner(visit.view.snapshot).name == visit.caller.member
@@ -59,5 +59,5 @@ def _page(visit: Visit, setups: dict[str, Setup], minted: Minted | None) -> Resp
             (path, view.settings.folder(path).purpose, catalogue.note_count(view, path)) for path in folders[:_FOLDERS]
         ],
         log=changelog.log(visit, Filter(), _CHANGES),
-        problem=visit.vault.store.settings.at(view.snapshot).problem,
+        problem=visit.vault.settings.at(view.snapshot).problem,
     )

@@ -38,7 +38,7 @@ def contexts(visit: Visit) -> Response:
 
 def purge(visit: Visit) -> Response:
     visit.caller.require_person("purge the ledger", Role.OWNER)
-    purged = purge_idle(GitStore(visit.vault.store.repository), author=visit.caller.author())
+    purged = purge_idle(GitStore(visit.vault.repository), author=visit.caller.author())
     visit.notify(f"Purged {counted(len(purged), 'context')}." if purged else "No context has been idle for that long.")
     return visit.site.redirect("/ledger")
 

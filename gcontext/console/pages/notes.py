@@ -14,22 +14,21 @@ from gcontext.console.paging import paged
 from gcontext.console.prose import IMAGE_TYPES, Prose, suffix_of
 from gcontext.console.site import Visit
 from gcontext.errors import NotFound, TooLarge, clip
+from gcontext.facts.reading import Document
+from gcontext.history.log import Filter
 from gcontext.markdown.generated import hand_written
 from gcontext.markdown.header import header_end, read_header
+from gcontext.markdown.links import without_links
 from gcontext.memo import Memo
 from gcontext.names import fold
 from gcontext.vault import paths
-from gcontext.vault.history.log import Filter
-from gcontext.vault.history.provenance import Provenance
 from gcontext.vault.mentions import without_hidden
-from gcontext.vault.reading import Document
 from gcontext.vault.view import View
 
 PAGE_SIZE = 50
 _VERSIONS, _RESULTS, _PROPERTIES = 25, 20, 40
 _PART_CHARS = 60_000
 _LINE_MARKER = re.compile(r"^\s*(?:[-*+>]|#{1,6}) +")
-_LINK = re.compile(r"!?\[\[(?:[^\[\]|]*\|)?([^\[\]]*)\]\]|!?\[([^\[\]]*)\]\([^()]*\)")
 _FILE_BYTES = 32 * limits.MIB
 _SHOWN_APART = "title", "tags", "tag", "sovereign"
 _prefaces: Memo[Markup] = Memo(2 * limits.MIB, lambda html: len(html) + 500)
@@ -54,7 +53,7 @@ def _folder(visit: Visit, path: str) -> Response:
     folder = view.folder(paths.folder_path(path))
     shown = paged(catalogue.listing(view, folder), visit.number("page", 1), PAGE_SIZE)
     rows = [_row(view, item) for item in shown.items]
-    preface = _prefaces.get((visit.sight, folder), lambda: _preface(visit, folder)) if shown.number == 1 else None
+    preface = _prefaces.get((visit.cache_key, folder), lambda: _preface(visit, folder)) if shown.number == 1 else None
     policy = view.settings.folder(folder)
     return _page(visit, "folder.html", folder, shown=shown, rows=rows, policy=policy, preface=preface)
 
@@ -84,7 +83,7 @@ def _note(visit: Visit, path: str) -> Response:
     def read() -> dict[str, Any]:
         return _sheet(visit, visit.vault.reader.document(visit.caller, path, at or None), number)
 
-    return _page(visit, "note.html", at=at, **_sheets.get((visit.sight, path, at, number), read))
+    return _page(visit, "note.html", at=at, **_sheets.get((visit.cache_key, path, at, number), read))
 
 
 def _sheet(visit: Visit, document: Document, number: int) -> dict[str, Any]:
@@ -133,10 +132,10 @@ def authors(visit: Visit) -> Response:
     path = visit.part("path")
 
     def trace() -> list[dict[str, Any]]:
-        return [fact.describe() for fact in Provenance(visit.vault.store).why(visit.caller, path) if fact.origin]
+        return [fact.describe() for fact in visit.vault.provenance.why(visit.caller, path) if fact.origin]
 
     first, last = visit.number("from", 1), visit.number("to", limits.NOTE_BYTES)
-    facts = [fact for fact in _authors.get((visit.sight, path), trace) if first <= fact["line"] <= last]
+    facts = [fact for fact in _authors.get((visit.cache_key, path), trace) if first <= fact["line"] <= last]
     return visit.fragment("vault/bylines.html", facts=facts)
 
 
@@ -147,7 +146,7 @@ def search(visit: Visit) -> Response:
     pattern = re.compile(rf"(\b(?:{'|'.join(words) or '(?!)'})\w*)", re.IGNORECASE)
 
     def marked(text: str) -> Markup:
-        pieces = enumerate(pattern.split(_LINK.sub(r"\1\2", _LINE_MARKER.sub("", text))))
+        pieces = enumerate(pattern.split(without_links(_LINE_MARKER.sub("", text))))
         return Markup().join(Markup("<mark>{}</mark>").format(piece) if index % 2 else piece for index, piece in pieces)
 
     values: dict[str, Any] = {"query": query, "found": found, "marked": marked}

@@ -104,7 +104,7 @@ def _decide_each(
 
 def _decided_elsewhere(visit: Visit, name: str) -> str:
     """Who decided it, if that was lately and this person may know."""
-    repository, view = visit.vault.store.repository, visit.vault.store.view(visit.caller)
+    repository, view = visit.vault.repository, visit.vault.store.view(visit.caller)
     at = view.snapshot.commit
     for _ in range(_COMMITS_SEARCHED):
         if at is None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from gcontext.errors import Busy, Forbidden, NotFound
-from gcontext.sync.forge.client import Client, Declined
+from gcontext.sync.forge.client import Declined, ForgeClient
 from gcontext.sync.forge.settings import ForgeSettings
 
 Json = Mapping[str, Any]
@@ -88,7 +88,7 @@ class Forge(ABC):
         )
 
     @abstractmethod
-    def _connect(self, token: str) -> Client: ...
+    def _connect(self, token: str) -> ForgeClient: ...
 
     @abstractmethod
     def _list_open(self) -> Iterable[Json]: ...
@@ -100,13 +100,15 @@ class Forge(ABC):
 class GitHub(Forge):
     """It marks a pull request as merged by itself, once main has its commits."""
 
-    def _connect(self, token: str) -> Client:
+    def _connect(self, token: str) -> ForgeClient:
         headers = {
             "Authorization": f"Bearer {token}",
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
         }
-        return Client(self.settings, f"{self.settings.api_url}/repos/{self.settings.repository}/pulls", headers, 1.0)
+        return ForgeClient(
+            self.settings, f"{self.settings.api_url}/repos/{self.settings.repository}/pulls", headers, 1.0
+        )
 
     def _list_open(self) -> Iterable[Json]:
         return self.client.pages("", state="open", per_page=100)
@@ -124,9 +126,9 @@ class Gitea(Forge):
                 return
         super().close(number, merged_as)
 
-    def _connect(self, token: str) -> Client:
+    def _connect(self, token: str) -> ForgeClient:
         base = f"{self.settings.api_url}/repos/{self.settings.repository}/pulls"
-        return Client(self.settings, base, {"Authorization": f"Bearer {token}"}, 0.0)
+        return ForgeClient(self.settings, base, {"Authorization": f"Bearer {token}"}, 0.0)
 
     def _list_open(self) -> Iterable[Json]:
         return self.client.pages("", state="open", limit=50)
@@ -145,9 +147,9 @@ class GitLab(Forge):
     def close(self, number: int, merged_as: str | None) -> None:
         self.client.call("PUT", f"/{number}", {"state_event": "close"})
 
-    def _connect(self, token: str) -> Client:
+    def _connect(self, token: str) -> ForgeClient:
         base = f"{self.settings.api_url}/projects/{quote(self.settings.repository, safe='')}/merge_requests"
-        return Client(self.settings, base, {"PRIVATE-TOKEN": token}, 0.0)
+        return ForgeClient(self.settings, base, {"PRIVATE-TOKEN": token}, 0.0)
 
     def _list_open(self) -> Iterable[Json]:
         return self.client.pages("", state="opened", per_page=100)

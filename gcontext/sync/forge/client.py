@@ -29,7 +29,7 @@ class Declined(GcontextError):
     code = "conflict"
 
 
-class Client:
+class ForgeClient:
     def __init__(self, settings: ForgeSettings, base: str, headers: Mapping[str, str], write_gap: float) -> None:
         import httpx2  # slow to import, and most rounds have nothing to ask
 

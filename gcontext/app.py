@@ -1,0 +1,195 @@
+"""`Vault`: built here from its parts, and the one object that programs, the CLI, the server and the console use."""
+
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gcontext import limits
+from gcontext.access.audit import AuditLog
+from gcontext.access.caller import Access, Caller, Role
+from gcontext.access.gate import Gate
+from gcontext.access.members import Members, first_owner
+from gcontext.access.policy import CONNECTIONS, is_within
+from gcontext.access.signing import Keyring
+from gcontext.access.tokens import Minted, Tokens
+from gcontext.access.usage import UsageLog
+from gcontext.errors import Busy, InvalidArgument
+from gcontext.facts.feedback import record_lesson
+from gcontext.facts.reading import Reader, page
+from gcontext.facts.routing import Router
+from gcontext.git.log import speed_up
+from gcontext.git.repository import Repository
+from gcontext.githooks.keeping import keep_hooks
+from gcontext.history.log import History
+from gcontext.history.provenance import Provenance
+from gcontext.history.undo import Undo
+from gcontext.markdown.merge import merge_cleanly
+from gcontext.names import fold
+from gcontext.redaction.secrets_file import SecretsFile
+from gcontext.review.proposals import Proposals
+from gcontext.review.quarantine import Quarantine
+from gcontext.review.results import WriteResult
+from gcontext.review.submit import Writer
+from gcontext.search.searcher import Searcher, SearchResult
+from gcontext.search.semantic import chosen_model
+from gcontext.settings.branch import SettingsReader, vault_ref
+from gcontext.settings.local import LOCAL_FILE, load_local
+from gcontext.sync.strict import Strict
+from gcontext.vault import paths
+from gcontext.vault.hand_edits import HandEdits
+from gcontext.vault.setup import set_up
+from gcontext.vault.store import Store
+
+logger = logging.getLogger(__name__)
+
+
+class Vault:
+    """An open vault. It is safe to share between threads, and several processes may open the same one.
+
+    The methods are public API. The attributes are the parts that gcontext's own front ends use.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        environ: Mapping[str, str] | None = None,
+        config: str | os.PathLike[str] | None = None,
+        stale_reads: bool = False,
+    ) -> None:
+        """`environ` supplies the variables that local.yaml names. `config` is a file to use instead of local.yaml.
+
+        With `sync: strict`, a write returns once the remote has it. While the remote is away a read fails too,
+        unless `stale_reads` lets this clone answer.
+        """
+        self.strict: Strict | None = None
+        self.repository = repository = Repository(Path(folder), reconcile=merge_cleanly, arbiter=lambda: self.strict)
+        self.ref = vault_ref(repository)
+        self.environ = environ or {}
+        self.local = load_local(Path(config or repository.state_dir / LOCAL_FILE), required=bool(config))
+        self.secrets = SecretsFile(repository.root or repository.folder)
+        self.settings = SettingsReader(repository)
+        self.gate = Gate(repository.state_dir)
+        self.store = store = Store(
+            repository, self.ref, self.settings, self.secrets, self.gate, read_only=self.local.read_only
+        )
+        self.settings.at(store.tip())  # refuses a newer format
+        try:
+            repository.recover()
+        except Busy as error:
+            logger.warning("An interrupted write will be finished later: %s", error)
+
+        self.keyring = Keyring(repository, self.local, self.environ)
+        self.audit = AuditLog(repository)
+        self.usage = UsageLog(repository)
+        self.members = Members(repository, self.ref, self.gate)
+        self.tokens = Tokens(repository, self.ref, self.keyring, self.settings, self.usage, self.secrets, self.gate)
+
+        self.hand_edits = HandEdits(store)
+        self.history = History(store)
+        self.provenance = Provenance(store, self.history)
+        self.undo = Undo(store, self.history)
+        self.proposals = Proposals(store)
+        self.quarantine = Quarantine(store, self.proposals)
+        self.writer = Writer(store, self.proposals)
+        self.reader = Reader(store, self.history)
+        self.searcher = Searcher(store, chosen_model(self.local))
+        self.router = Router(store, self.searcher, self.writer)
+        if self.local.sync == "strict":
+            self.strict = Strict(self, serving=not stale_reads)
+
+    @classmethod
+    def init(cls, folder: str | os.PathLike[str]) -> "Vault":
+        """Create a vault, or adopt the notes or repository in `folder`, and open it."""
+        vault = cls(set_up(Path(folder)).folder)
+        equip(vault)
+        return vault
+
+    def agent(self, name: str | None = None, *, role: Role = Role.OWNER, access: Access = Access.FULL) -> Caller:
+        """A local agent of the first owner, as over stdio."""
+        return Caller(first_owner(self.store.tip()).name, role, access, "stdio", client=name)
+
+    def owner(self) -> Caller:
+        """The first owner in person, as on the command line."""
+        return replace(self.agent(), channel="cli", identity=self.repository.person(), person=True)
+
+    def master_map(self, caller: Caller) -> str:
+        return self.reader.master_map(caller)
+
+    def folder_index(self, caller: Caller, folder: str = "", offset: int = 0) -> str:
+        return self.reader.folder_index(caller, folder, offset)
+
+    def read(self, caller: Caller, path: str, offset: int = 0, limit: int | None = None) -> str:
+        return page(self.reader.document(caller, path).text, offset, limit)
+
+    def search(
+        self,
+        caller: Caller,
+        query: str,
+        *,
+        folder: str | None = None,
+        tags: Sequence[str] | None = None,
+        limit: int = 10,
+    ) -> SearchResult:
+        """The notes that best match `query`, within `folder` and with all of `tags`, each with its best line."""
+        return self.searcher.search(caller, query, folder, tags, limit)
+
+    def remember(
+        self, caller: Caller, fact: str, *, confidence: float = 1.0, agent: str | None = None, source: str | None = None
+    ) -> WriteResult:
+        """Save a fact in the note that suits it, or else in the inbox."""
+        return self.router.remember(caller, fact, confidence=confidence, agent=agent, source=source)
+
+    def propose(
+        self,
+        caller: Caller,
+        path: str,
+        facts: Sequence[str] = (),
+        *,
+        section: str | None = None,
+        replaces: Sequence[str] = (),
+        confidence: float = 1.0,
+        reason: str | None = None,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> WriteResult:
+        """Add facts to a section of a note, replacing or retracting the bullets in `replaces`."""
+        intake = self.writer.intake(caller)
+        edit = intake.fact_edit(intake.path(path), intake.facts("facts", facts), section, replaces)
+        change = intake.change("propose", edit, confidence=confidence, reason=reason, agent=agent, source=source)
+        return self.writer.submit(caller, change)
+
+    def record_lesson(
+        self, caller: Caller, lesson: str, *, mistake: str | None = None, agent: str | None = None
+    ) -> WriteResult:
+        return record_lesson(self.writer, caller, lesson, mistake, agent)
+
+    def share(
+        self,
+        caller: Caller,
+        folder: str,
+        *,
+        role: Role | None = None,
+        access: Access | None = None,
+        days: float = limits.TOKEN_DAYS,
+    ) -> Minted:
+        """Make a link through which a guest sees one folder as the whole vault."""
+        caller.require_person("share folders", Role.ADMIN)
+        shared = self.store.view(caller).folder(paths.folder_path(folder))
+        if not shared or is_within(fold(shared), CONNECTIONS):
+            raise InvalidArgument(f"{shared or 'the whole vault'} can't be shared", "Choose a folder of notes.")
+        if self.store.view(replace(caller, role=role or Role.MEMBER)).find_folder(shared) is None:
+            raise InvalidArgument(
+                f"the {role or Role.MEMBER} role can't read {shared}, so the guest would see nothing",
+                "Give the link a role that can.",
+            )
+        name = f"guest of {shared}"[: limits.NAME_CHARS]
+        return self.tokens.create(caller, name, role=role, access=access, days=days, folder=shared)
+
+
+def equip(vault: Vault) -> None:
+    """What a new, adopted or cloned vault gets besides its commits."""
+    keep_hooks(vault.repository, anew=True)
+    speed_up(vault.repository, vault.ref)

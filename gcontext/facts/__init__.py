@@ -1,0 +1,1 @@
+"""What agents ask of the memory: reading it, and filing facts and lessons."""

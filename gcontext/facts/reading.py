@@ -1,0 +1,166 @@
+"""What agents read: the master map, folder indexes and notes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from gcontext import limits
+from gcontext.access.caller import Caller
+from gcontext.errors import InvalidArgument
+from gcontext.history.log import History
+from gcontext.markdown.generated import around_block
+from gcontext.markdown.header import header_end
+from gcontext.markdown.summary import Summary
+from gcontext.memo import Memo
+from gcontext.names import fold
+from gcontext.settings.shared import SETTINGS_FILE
+from gcontext.vault import maps, paths
+from gcontext.vault.lessons import newest_lessons
+from gcontext.vault.mentions import without_hidden
+from gcontext.vault.paths import NotePath
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+MAP_URI = "gcontext://map"
+_SOUL_CHARS, _LESSON_CHARS, _PREFACE_CHARS = 2_500, 1_500, 1_500
+_INDEX_ENTRIES = 200
+
+
+@dataclass(frozen=True)
+class Document:
+    """A whole note, or a maintained file as it is rendered for the caller."""
+
+    path: str
+    text: str
+    commit: str | None
+    _summary: Callable[[], Summary] = field(default=Summary, repr=False, compare=False)  # costs more than the read
+
+    @property
+    def title(self) -> str:
+        return self._summary().title or paths.stem_of(self.path)
+
+    @property
+    def tldr(self) -> str:
+        return self._summary().tldr
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self._summary().tags
+
+
+def page(text: str, offset: int = 0, limit: int | None = None, at: str | None = None) -> str:
+    """A slice by characters, followed by a line that gives the next offset if there is more."""
+    if offset < 0 or (limit is not None and limit < 1):
+        raise InvalidArgument(
+            "`offset` must be 0 or more, and `limit` 1 or more", "Leave them out to start at the top."
+        )
+    if offset > len(text):
+        raise InvalidArgument(f"offset {offset} is past the end, at {len(text)}", "Start again from offset 0.")
+    end = offset + min(limit or limits.REPLY_CHARS, limits.REPLY_CHARS)
+    more = f"\n[More follows: call read_context_file with {f'at={at} and ' if at else ''}offset={end}]"
+    return text[offset:end] + (more if end < len(text) else "")
+
+
+class Reader:
+    def __init__(self, store: Store, history: History) -> None:
+        self._store = store
+        self._history = history
+        self._maps: Memo[str] = Memo(32)
+
+    def master_map(self, caller: Caller, *, tools: bool = True) -> str:
+        """Without `tools`, it is worded for a chat that can't call any."""
+        view = self._store.view(caller)
+        key = view.snapshot.tree, view.policy, view.caller.may_write, tools, self._store.secrets.known()
+        problem = self._store.settings.at(view.snapshot).problem
+        warning = f"Warning: {SETTINGS_FILE}, {str(problem)[:200]}. Only the owner can use the vault.\n\n"
+        return (warning if problem else "") + self._maps.get(key, lambda: _master_map(view, tools))
+
+    def folder_index(self, caller: Caller, folder: str = "", offset: int = 0) -> str:
+        """`offset` counts entries: subfolders first, then notes."""
+        view = self._store.view(caller)
+        return _folder_index(view, view.folder(paths.folder_path(folder)), offset)
+
+    def document(self, caller: Caller, path: str, at: str | None = None) -> Document:
+        """`at` is a commit of main or a date, for an earlier version or a deleted note."""
+        view = self._store.view(caller)
+        view = self._history.past.view(view, at) if at else view
+        commit = view.snapshot.commit
+        if path in paths.POINTERS and not view.caller.is_guest:
+            return Document(path, maps.POINTER, commit)
+        wanted = paths.note_path(path)
+        rendered = self._rendered(view, wanted)
+        if rendered is not None:
+            return Document(wanted, rendered, commit)
+        spelled, entry = view.note(wanted)
+        text = view.notes.text(spelled, entry)
+        if paths.is_maintained(spelled):
+            return Document(spelled, _preface(view, spelled), commit)
+        return Document(spelled, text, commit, partial(view.notes.summary, entry))
+
+    def _rendered(self, view: View, path: NotePath) -> str | None:
+        """A maintained file is never served as committed: that one was written for whoever can read everything."""
+        name, folder = fold(paths.name_of(path)), paths.folder_of(path)
+        if name == fold(paths.MAP) and not folder:
+            return _joined(_preface(view, paths.MAP), maps.routing_map(view, limits.MAP_CHARS))
+        if name == fold(paths.CHANGELOG) and not folder and not view.caller.is_guest:
+            return _joined(_preface(view, paths.CHANGELOG), self._history.changelog(view))
+        if name == fold(paths.FOLDER_INDEX) and folder and (found := view.find_folder(folder)):
+            return _folder_index(view, found, 0, preface_chars=limits.NOTE_BYTES)
+        return None
+
+
+def _master_map(view: View, tools: bool) -> str:
+    preface = _cut(_preface(view, paths.MAP), _PREFACE_CHARS, paths.MAP if tools else None)
+    soul = _cut(_preface(view, paths.SOUL, keep_header=False), _SOUL_CHARS, paths.SOUL if tools else None)
+    lessons = without_hidden(view, newest_lessons(view, _LESSON_CHARS), "")
+    tail = _joined(
+        soul and f"---\n\n`{paths.SOUL}` says:\n\n{soul}",
+        lessons and f"---\n\n## Latest lessons, from `{paths.LESSONS}`\n\n{lessons}",
+    )
+    room = limits.MAP_CHARS - 400 - len(preface) - len(tail)
+    return _joined(preface, maps.routing_map(view, room, tools=tools), tail)
+
+
+def _folder_index(view: View, folder: str, offset: int, preface_chars: int = 8_000) -> str:
+    folders, notes = view.listing(folder)
+    total = len(folders) + len(notes)
+    if not 0 <= offset <= total:
+        raise InvalidArgument(f"offset {offset} is outside this folder's {total} entries", "Start from offset 0.")
+    readme = paths.join(folder, paths.FOLDER_INDEX)
+    preface = _cut(_preface(view, readme), preface_chars, readme) if offset == 0 else ""
+    lines = [*maps.folder_head(view, folder), *([preface, ""] if preface else [])]
+    room = limits.REPLY_CHARS - 11_000
+    position = offset
+    while position < min(total, offset + _INDEX_ENTRIES) and room > 0:
+        is_folder = position < len(folders)
+        line = (
+            maps.folder_line(view, folders[position])
+            if is_folder
+            else maps.note_line(view, *notes[position - len(folders)])
+        )
+        lines.append(line)
+        room -= len(line) + 1
+        position += 1
+    if position < total:
+        lines += ["", f"[{total - position:,} more: call read_folder_readme again with offset={position}]"]
+    return "\n".join(lines if total else [*lines, "No notes yet."])
+
+
+def _preface(view: View, path: str, *, keep_header: bool = True) -> str:
+    """What a person wrote in a file, apart from its generated block and the lines that point at hidden things."""
+    found = view.find(path)
+    if found is None or view.notes.is_oversized(found[1]):
+        return ""
+    text = view.notes.text(*found)
+    before, _, after = around_block(text if keep_header else text[header_end(text) :])
+    return without_hidden(view, before + after, paths.folder_of(path))
+
+
+def _cut(text: str, room: int, path: str | None) -> str:
+    text = text.strip()
+    advice = f"\n[Read {path} for the rest.]" if path else ""
+    return text if len(text) <= room else f"{text[:room].rpartition(' ')[0] or text[:room]}…{advice}"
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(part.strip() for part in parts if part.strip())

@@ -1,0 +1,215 @@
+"""Works out the notes that result when some changes are reversed and all others are kept."""
+
+from collections import defaultdict
+
+from gcontext.errors import InvalidArgument, clip
+from gcontext.git.objects import Entry
+from gcontext.history.changes import LoggedChange, NoteChange
+from gcontext.history.commits import LoggedCommit
+from gcontext.history.statements import statements
+from gcontext.markdown.encoding import decode
+from gcontext.markdown.facts import fact_key
+from gcontext.markdown.lines import split_lines
+from gcontext.markdown.marks import changed_lines, unmarked_lines
+from gcontext.markdown.merge import merge_notes
+from gcontext.markdown.outline import outline
+from gcontext.markdown.splice import replace_bullets
+from gcontext.vault import paths
+from gcontext.vault.change import Rewrite
+from gcontext.vault.rivals import successor
+from gcontext.vault.view import View
+
+
+class Reversal:
+    """Feed it history from the newest change back. `settled` are the commits that it reversed in full."""
+
+    def __init__(self, view: View, *, spares_people: bool) -> None:
+        """`spares_people` keeps the lines that a person added to a chosen commit with `--amend`."""
+        self._view = view
+        self._spares_people = spares_people
+        self._notes: dict[str, bytes | None] = {}
+        self._renamed: dict[str, str] = {}
+        self._kept: dict[str, list[NoteChange]] = defaultdict(list)
+        self._said: dict[str, set[str]] = defaultdict(set)
+        self._unread: list[tuple[LoggedCommit, str, NoteChange]] = []
+        self._pastes: dict[str, list[tuple[LoggedCommit, str]]] = defaultdict(list)
+        self._cuts: dict[tuple[str, str], list[LoggedCommit]] = defaultdict(list)
+        self._undone: set[str] = set()
+        self.reversed: list[LoggedChange] = []
+        self.settled: list[str] = []
+        self.problems: list[str] = []
+
+    def step(self, change: LoggedChange, is_chosen: bool) -> None:
+        if self._undone & {change.commit, *change.event.folded}:
+            self._undone -= {change.commit, *change.event.folded}
+            for note in change.notes:
+                self._keep_out(note)
+            return
+        if not is_chosen:
+            self._undone.update(change.event.undoes)
+            self._keep(change)
+            return
+        self.reversed.append(change)
+        self.problems += [
+            f"{path} is not a note, so it stays as it is. `git revert {change.commit[:10]}` would change it too."
+            for path in change.others
+            if not (change.notes and paths.is_maintained(path))
+        ]
+        outcomes = [self._reverse(change, note) for note in change.notes]
+        if all(outcomes) and change.whole:
+            self.settled.append(change.commit)
+
+    @property
+    def needs_earlier_changes(self) -> bool:
+        """Facts are coming back, and an earlier undo took out changes that haven't been looked at yet."""
+        return bool(self._undone) and any(note.difference[1] for change in self.reversed for note in change.notes)
+
+    def edits(self) -> tuple[Rewrite, ...]:
+        return tuple(Rewrite(path, self._view.snapshot.read(path), data) for path, data in self._notes.items())
+
+    def give_up(self, path: str, why: str) -> None:
+        self.problems.append(f"{path} stays as it is: {why}.")
+        touching = {change.commit for change in self.reversed if path in map(self._today, change.paths)}
+        self.settled = [commit for commit in self.settled if commit not in touching]
+
+    def _today(self, path: str) -> str:
+        return self._renamed.get(path) or self._view.snapshot.spell(path)
+
+    def _current(self, path: str) -> bytes | None:
+        return self._notes[path] if path in self._notes else self._view.snapshot.read(path)
+
+    def _keep(self, change: LoggedChange) -> None:
+        # What an undo brings is not new, and still belongs to whoever first wrote it.
+        for note in change.notes if not change.event.undoes else ():
+            self._kept[self._today(note.path)].append(note)
+            self._unread.append((change.event, self._today(note.path), note))
+        self._renamed |= {note.path: self._today(note.moved_to) for note in change.notes if note.moved_to}
+
+    def _reverse(self, change: LoggedChange, note: NoteChange) -> bool:
+        path = self._today(note.path)
+        if len(note.olds) > 1:
+            self.problems.append(f"{note.path} was changed in a merge, so that change has to be undone by hand.")
+            return False
+        together = {other.path for other in change.notes}
+        if note.moved_to in together:
+            return True
+        source = note.moved_from if note.moved_from and note.moved_from[0] in together else None
+        before, after = self._data(source[1] if source else note.olds[0]), self._data(note.new)
+        if self._spares_people and (marks := change.event.marks) and not source:
+            sides = note.texts.note(note.olds[0]), note.texts.note(note.new)
+            if theirs := unmarked_lines(*sides, marks):
+                if theirs == changed_lines(*sides):
+                    return True
+                before, after = _without_lines(before, theirs), _without_lines(after, theirs)
+
+        current = self._current(path)
+        rivals = self._follow_missing(change, note, path, current)
+        if current is None and after is not None:
+            if note.difference[1]:
+                self.problems.append(f"{path} has been deleted since, so the facts replaced there can't come back.")
+            return True
+
+        said_again = set(map(fact_key, note.difference[0])) & self._said_later(path)
+        is_creation = before is None
+        if is_creation and (current != after or said_again):
+            before = _headings_only(after or b"")
+        # A fact that someone else has written again since is theirs now. Left out of the base, it counts as new.
+        if said_again and after is not None and before is not None:
+            after, before = _without(after, said_again), _without(before, said_again)
+        merged = merge_notes(after, current, before)
+        self.problems += [f"{path}: later edits are in the way ({conflict})." for conflict in merged.conflicts]
+        self.problems += [
+            f"{path}: '{clip(fact)}' has been replaced since by '{clip(rival)}'. That stays, beside what comes back."
+            for fact, rival in rivals.items()
+        ]
+        is_empty = is_creation and not statements(decode(merged.data or b"").text, ())
+        self._notes[path] = None if is_empty else merged.data
+        return (self._move_back(path, source[0]) if source else True) and not merged.conflicts
+
+    def _move_back(self, path: str, source: str) -> bool:
+        if self._current(source) is not None:
+            self.problems.append(f"{path} can't move back, since there is a new note at {source}.")
+            return False
+        self._notes[source], self._notes[path] = self._notes[path], None
+        self._renamed.pop(source, None)
+        return True
+
+    def _follow_missing(
+        self, change: LoggedChange, note: NoteChange, path: str, current: bytes | None
+    ) -> dict[str, str]:
+        """Take a change's facts out of the notes that people have carried them to. Returns the rivals of others."""
+        if current == self._data(note.new):
+            return {}
+        present = {fact_key(fact.text) for fact in statements(decode(current or b"").text, note.texts.known)}
+        rivals, snapshot = {}, self._view.snapshot
+        for fact in (fact for fact in note.difference[0] if fact_key(fact) not in present):
+            home = self._carried_to(path, fact_key(fact))
+            if home != path and (data := self._current(home)):
+                self._notes[home] = _without(data, {fact_key(fact)})
+            elif note.difference[1] and (
+                rival := successor(snapshot.objects, fact, [path, note.path], change.commit, str(snapshot.commit))
+            ):
+                rivals[fact] = rival
+        return {fact: rival for fact, rival in rivals.items() if fact_key(rival) in present}
+
+    def _carried_to(self, path: str, key: str) -> str:
+        """Where changes that stay have moved a fact, by cutting it and pasting it."""
+        for event, today, note in self._unread:
+            for text in note.difference[0]:
+                self._pastes[fact_key(text)].append((event, today))
+            for text in note.difference[1]:
+                self._cuts[fact_key(text), today].append(event)
+        self._unread.clear()
+        visited = {path}
+        while found := [
+            home
+            for paste, home in self._pastes.get(key, ())
+            if home not in visited and any(map(paste.is_near, self._cuts.get((key, path), ())))
+        ]:
+            visited.add(path := found[0])
+        return path
+
+    def _keep_out(self, undone: NoteChange) -> None:
+        """A fact that was undone must not return because what replaced it is undone too."""
+        path = self._today(undone.path)
+        if data := self._notes.get(path):
+            today = outline(decode(self._view.snapshot.read(path) or b"").text).bullets
+            staying = self._said_later(path) | {fact_key(bullet.text) for bullet in today}
+            self._notes[path] = _without(data, set(map(fact_key, undone.difference[0])) - staying)
+
+    def _said_later(self, path: str) -> set[str]:
+        """The facts that changes which stay have added to a note, so far as history has been read."""
+        unread = self._kept.pop(path, [])
+        self._said[path].update(fact_key(text) for note in unread for text in note.difference[0])
+        return self._said[path]
+
+    def _data(self, entry: Entry | None) -> bytes | None:
+        return self._view.snapshot.objects.blob(entry.id) if entry else None
+
+
+def _without_lines(data: bytes | None, lines: set[str]) -> bytes | None:
+    return data and _encoded(
+        data, "".join(line for line in split_lines(decode(data).text) if line.strip() not in lines)
+    )
+
+
+def _headings_only(data: bytes) -> bytes:
+    """A note before anything was said in it, which is what others' later facts need to stay in place."""
+    note = decode(data)
+    parsed = outline(note.text)
+    said = {statement.line - 1 for statement in statements(note.text, ())}
+    said.update(line for bullet in parsed.bullets for line in range(bullet.start, bullet.end))
+    return _encoded(data, "".join(line for number, line in enumerate(parsed.lines) if number not in said))
+
+
+def _without(data: bytes, keys: set[str]) -> bytes:
+    text = decode(data).text
+    stale = [bullet for bullet in outline(text).bullets if fact_key(bullet.text) in keys]
+    return _encoded(data, replace_bullets(text, stale)) if stale else data
+
+
+def _encoded(original: bytes, text: str) -> bytes:
+    try:
+        return decode(original).encode(text)
+    except InvalidArgument:  # the merge reports a note that can't be decoded
+        return original

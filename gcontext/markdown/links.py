@@ -1,0 +1,62 @@
+"""The one link parser: wikilinks and embeds as Obsidian writes them, and Markdown's inline links."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import unquote
+
+_LINK = re.compile(
+    r"""(?P<embed>!)?(?:
+        \[\[ (?P<wiki>[^\[\]|\n]{1,1000}?) (?:\\?\|(?P<alias>[^\[\]\n]{0,1000}))? \]\]
+      | \[(?P<label>[^\[\]]{0,1000})\]\(\ *
+        (?: <(?P<angled>[^<>\n]{0,1000})> | (?P<bare>(?:[^()\s]|\([^()\s]{0,200}\)){0,1000}+) )
+        [^()]{0,1000}\)
+    )""",
+    re.VERBOSE,
+)
+
+
+class Link(NamedTuple):
+    """`address` is as written, and starts at the offset `address_start`. `label` is what a reader sees."""
+
+    start: int
+    end: int
+    address: str
+    address_start: int
+    label: str
+    is_wiki: bool
+    is_embed: bool
+
+    @property
+    def target(self) -> str:
+        """The file that it names. Empty for a link within its own note."""
+        return self._plain(self.address.partition("#")[0])
+
+    @property
+    def anchor(self) -> str:
+        """A heading, or `^` and a block's id."""
+        return self._plain(self.address.partition("#")[2])
+
+    def _plain(self, part: str) -> str:
+        return part.strip() if self.is_wiki else unquote(part)
+
+
+def links_in(text: str) -> Iterator[Link]:
+    """Every link, whether or not it is inside code."""
+    return map(_link, _LINK.finditer(text))
+
+
+def link_at(text: str, start: int, end: int) -> Link | None:
+    match = _LINK.match(text, start, end)
+    return _link(match) if match else None
+
+
+def without_links(text: str) -> str:
+    """Each link as its label."""
+    return _LINK.sub(lambda match: _link(match).label, text)
+
+
+def _link(match: re.Match[str]) -> Link:
+    kind = next(name for name in ("wiki", "angled", "bare") if match[name] is not None)
+    label = match["alias"] or match["wiki"] or match["label"]
+    return Link(*match.span(), match[kind], match.start(kind), label, kind == "wiki", bool(match["embed"]))

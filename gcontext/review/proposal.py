@@ -1,0 +1,167 @@
+"""One proposal: a branch whose difference from its base is a change that waits for a person."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gcontext import clock
+from gcontext.git.message import Identity
+from gcontext.git.objects import Commit, FileChange
+from gcontext.git.renames import renames_in
+from gcontext.git.repository import Repository
+from gcontext.markdown.facts import Fact, fact_key
+from gcontext.markdown.outline import bullet_changes
+from gcontext.names import fold
+from gcontext.review.decisions import fingerprint
+from gcontext.vault import paths
+from gcontext.vault.change import Change, Edit, edits_in
+from gcontext.vault.rivals import note_text
+
+PROPOSALS = "refs/heads/quarantine/"
+PROVENANCE = ("Agent", "Member", "Token", "Confidence", "Reason", "Source", "Source-Hash")
+"""The trailers that say where a proposal's facts came from, which its approval carries over."""
+
+Facts = tuple[tuple[str, Fact], ...]
+"""Bullets, each with its note's path on the branch."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`commit` is the branch's tip, which is what a reviewer saw. `origin` is the commit that made the proposal.
+
+    `reworded` has the fingerprints of facts that a reviewer's edit took out. `places` has today's path for each note
+    that has moved on main meanwhile.
+    """
+
+    id: str
+    commit: str
+    base: str
+    origin: Commit
+    changes: tuple[FileChange, ...]
+    edits: tuple[Edit, ...]
+    added: Facts
+    removed: Facts
+    reworded: tuple[str, ...] = ()
+    places: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, repository: Repository, name: str, tip: str, shared: str) -> "Proposal":
+        """`shared` is the last commit that main and the branch have in common."""
+        objects = repository.objects
+        own = list(objects.walk([tip], hide=[shared], first_parent=True))
+        origin = next((commit for commit in reversed(own) if commit.message.trailers.get("Proposal") == name), own[-1])
+        # Main may have dropped what the proposal was made on, by a reset, an amend or a rebase. That is not proposed.
+        made_on = origin.parents[0] if origin.parents else shared
+        base = made_on if objects.is_ancestor(shared, made_on) else shared
+        changes = repository.snapshot(tip).changes_since(repository.snapshot(base))
+        added, removed = _facts_in(repository, changes)
+        first = (
+            added
+            if origin.id == tip
+            else _facts_in(repository, repository.snapshot(origin.id).changes_since(repository.snapshot(made_on)))[0]
+        )
+        was, now = ({fingerprint(path, fact.text) for path, fact in side} for side in (first, added))
+        return cls(
+            name,
+            tip,
+            base,
+            origin,
+            tuple(changes),
+            edits_in(objects, changes),
+            added,
+            removed,
+            tuple(sorted(was - now)),
+        )
+
+    @property
+    def branch(self) -> str:
+        return f"quarantine/{self.id}"
+
+    @property
+    def branch_path(self) -> str:
+        return self.trailer("Path") or (self.changes[0].path if self.changes else "")
+
+    @property
+    def path(self) -> str:
+        return self.today(self.branch_path)
+
+    @property
+    def paths(self) -> set[str]:
+        """Every path that it touches, then and now."""
+        named = {self.branch_path, *(change.path for change in self.changes)}
+        return named | set(map(self.today, named))
+
+    @property
+    def facts(self) -> list[str]:
+        return [fact.text for _, fact in self.added]
+
+    @property
+    def private(self) -> bool:
+        """Distilled from someone's chats: never pushed or published before it is approved."""
+        return self.trailer("Private") is not None
+
+    @property
+    def order(self) -> tuple[int, str, str]:
+        """A commit's time is in whole seconds, so `Made` tells apart those of one second."""
+        return self.origin.time, (self.trailer("Made") or "").zfill(20), self.id
+
+    def today(self, path: str) -> str:
+        return self.places.get(path, path)
+
+    def trailer(self, key: str) -> str | None:
+        return self.origin.message.trailers.get(key)
+
+    def as_change(
+        self,
+        author: Identity | None = None,
+        trailers: Mapping[str, str | None] | None = None,
+        subject: str | None = None,
+    ) -> Change:
+        return Change(self.edits, author or self.origin.author, trailers or {}, subject, base=self.base)
+
+    def fingerprints(self) -> Iterator[tuple[str, str, str]]:
+        """Path, section and fingerprint of each new fact; of each retracted one if it adds none.
+
+        A fact that only changes its place is neither.
+        """
+        staying = {fact_key(fact.text) for _, fact in self.added} & {fact_key(fact.text) for _, fact in self.removed}
+        for path, fact in self.added or self.removed:
+            if fact_key(fact.text) not in staying:
+                yield self.today(path), fold(fact.section), fingerprint(path, fact.text, retraction=not self.added)
+        yield from ((self.path, "", mark) for mark in self.reworded)
+
+    def describe(self) -> dict[str, Any]:
+        confidence = self.trailer("Confidence")
+        return {
+            "id": self.id,
+            "branch": self.branch,
+            "commit": self.commit,
+            "path": self.path,
+            "facts": self.facts,
+            "replaces": [fact.text for _, fact in self.removed],
+            "reason": self.trailer("Held"),
+            "why": self.trailer("Reason"),
+            "confidence": float(confidence) if confidence and confidence.replace(".", "", 1).isdecimal() else None,
+            "source": self.trailer("Source"),
+            "agent": self.trailer("Agent") or self.origin.author.name,
+            "member": self.trailer("Member"),
+            "token": self.trailer("Token"),
+            "token_name": self.trailer("Token-Name"),
+            "channel": self.trailer("Channel"),
+            "private": self.private,
+            "created": clock.iso(self.origin.time),
+        }
+
+
+def _facts_in(repository: Repository, changes: list[FileChange]) -> tuple[Facts, Facts]:
+    objects = repository.objects
+    renames = renames_in(objects, changes)
+    olds = {renames.get(path, path): old for path, old, _ in changes if old}
+    added: list[tuple[str, Fact]] = []
+    removed: list[tuple[str, Fact]] = []
+    for path, _, new in changes:
+        if paths.is_note(path) and path not in renames:
+            came, went = bullet_changes(note_text(objects, olds.get(path)), note_text(objects, new))
+            added += [(path, fact) for fact in came]
+            removed += [(path, fact) for fact in went]
+    return tuple(added), tuple(removed)

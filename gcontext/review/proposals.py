@@ -1,0 +1,134 @@
+"""The proposals that wait. Unfiltered by role."""
+
+from dataclasses import replace
+
+from gcontext.git.objects import Snapshot
+from gcontext.markdown.facts import fact_key
+from gcontext.markdown.outline import outline
+from gcontext.memo import Memo
+from gcontext.review.decisions import Decisions, Ruling, Rulings, by_fingerprint
+from gcontext.review.proposal import PROPOSALS, Proposal
+from gcontext.vault.draft import Draft
+from gcontext.vault.rivals import note_text
+from gcontext.vault.store import Store
+
+
+class Proposals:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._repository = store.repository
+        self._fetched = store.repository.fetched(PROPOSALS)
+        self.decisions = Decisions(store.repository, store.ref)
+        self._loaded: Memo[Proposal] = Memo(5_000)
+        self._merged_in: dict[str, str] = {}
+        self._waiting: tuple[str | None, dict[str, str], dict[str, Proposal]] = None, {}, {}
+        self._pending: tuple[dict[str, Proposal], Rulings] = {}, {}
+
+    def waiting(self, main: Snapshot) -> dict[str, Proposal]:
+        """By id, oldest first. One that main has, by whatever use of git, or whose decision is recorded, doesn't wait.
+
+        A plain clone has proposals only as remote-tracking branches, so those count too. Don't change the result.
+        """
+        local = self._repository.refs(PROPOSALS)
+        branches = self._repository.refs(self._fetched) | local
+        if not branches or main.commit is None:
+            return {}
+        seen_main, seen_branches, before = self._waiting
+        if (seen_main, seen_branches) == (main.commit, branches):
+            return before
+        unmerged, touched = self._since(before, seen_main, main)
+        found: list[Proposal | None] = []
+        for name, tip in branches.items():
+            if (known := unmerged.get(name)) and known.commit == tip:
+                found.append(self._on(main, known) if touched is None or (touched and touched & known.paths) else known)
+            elif not self.decisions.includes(main, name):
+                loaded = (self.load if name in local else self.load_fetched)(name, tip, main.commit)
+                found.append(loaded and self._on(main, loaded))
+        waiting = {item.id: item for item in sorted(filter(None, found), key=lambda item: item.order)}
+        self._waiting = main.commit, branches, before if waiting == before else waiting
+        return self._waiting[2]
+
+    def pending(self, waiting: dict[str, Proposal]) -> Rulings:
+        known, rulings = self._pending
+        if known is not waiting:
+            facts = (fact for proposal in waiting.values() for fact in proposal.fingerprints())
+            rulings = by_fingerprint((mark, Ruling("pending", path, section)) for path, section, mark in facts)
+            self._pending = waiting, rulings
+        return rulings
+
+    def load(self, name: str, tip: str, main: str) -> Proposal | None:
+        """None when main has merged the branch, or shares no history with it."""
+        objects = self._repository.objects
+        # A merged remote-tracking branch can linger for good, and the way back to it grows with every commit.
+        since = self._merged_in.get(tip)
+        is_known = since and objects.exists(since) and objects.is_ancestor(since, main)
+        base = tip if is_known else objects.merge_base(main, tip)
+        if base == tip:
+            self._merged_in[tip] = main
+        if base is None or base == tip:
+            return None
+        return self._loaded.get((name, tip, base), lambda: Proposal.read(self._repository, name, tip, base))
+
+    def load_fetched(self, name: str, tip: str, main: str) -> Proposal | None:
+        """None also while the branch builds on commits of main that haven't arrived."""
+        proposal = self.load(name, tip, main)
+        return proposal if proposal and self.brings_only_itself(proposal, main) else None
+
+    def brings_only_itself(self, proposal: Proposal, main: str) -> bool:
+        """Whether main has every commit that the branch was made on, or brought up to."""
+        objects = self._repository.objects
+        own = objects.walk([proposal.commit], hide=[proposal.origin.id], first_parent=True)
+        updates = (
+            id
+            for commit in own
+            if commit.message.trailers.get("Op") in ("refresh", "edit")
+            for id in commit.parents[1:]
+        )
+        return all(objects.is_ancestor(commit, main) for commit in (*proposal.origin.parents[:1], *updates))
+
+    def is_decided(self, main: Snapshot, name: str, tip: str) -> bool:
+        if main.commit is None or self.decisions.includes(main, name):
+            return main.commit is not None
+        proposal = self.load(name, tip, main.commit)
+        return self._on(main, proposal) is None if proposal else self._repository.objects.is_ancestor(tip, main.commit)
+
+    def _since(
+        self, seen: dict[str, Proposal], before: str | None, main: Snapshot
+    ) -> tuple[dict[str, Proposal], set[str] | None]:
+        """Those of `seen` that main's new commits don't name, and the paths that changed: None if any went away."""
+        objects, now = self._repository.objects, str(main.commit)
+        if before == now or not (seen and before and objects.exists(before) and objects.is_ancestor(before, now)):
+            return seen if before == now else {}, set()
+        arrived = list(objects.walk([now], hide=[before]))
+        if any(
+            len(commit.parents) > 1 or "Gcontext-Op: " not in commit.text or "Gcontext-Proposal: " in commit.text
+            for commit in arrived
+        ):
+            ids = {commit.id for commit in arrived}
+            seen = {
+                name: item
+                for name, item in seen.items()
+                if not ({item.commit, item.origin.id} & ids or self.decisions.includes(main, name))
+            }
+        changes = main.changes_since(self._repository.snapshot(before))
+        return seen, {change.path for change in changes} if all(change.new for change in changes) else None
+
+    def _on(self, main: Snapshot, proposal: Proposal) -> Proposal | None:
+        """The proposal with its notes' paths of today. None if main has all of its change, as after a squash."""
+        follow = self._store.renames.follow
+        moved = {
+            path: follow(main, path, proposal.base)
+            for path, old, _ in proposal.changes
+            if main.entry(path) != old or not old
+        }
+        placed = replace(proposal, places={path: place for path, place in moved.items() if place != path})
+        if not proposal.changes:
+            return placed
+        for path in {path for path, _ in proposal.added}:
+            present = {
+                fact_key(fact.text) for fact in outline(note_text(main.objects, main.entry(placed.today(path)))).bullets
+            }
+            if not present.issuperset(fact_key(fact.text) for other, fact in proposal.added if other == path):
+                return placed
+        draft = Draft(self._store, self._store.whole_view(main), replace(proposal.as_change(), verbatim=True))
+        return placed if draft.files or draft.snags else None

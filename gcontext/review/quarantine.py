@@ -1,0 +1,224 @@
+"""Reviewing proposals. Approval is a merge wherever that brings nothing else in. A rejection is a commit too."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from gcontext import clock, limits
+from gcontext.access.caller import Caller, Role
+from gcontext.errors import Busy, Conflict, Forbidden, GcontextError, InvalidArgument, NotFound, clip
+from gcontext.files import json_bytes
+from gcontext.git.message import Message
+from gcontext.git.objects import Edits
+from gcontext.git.repository import RefMoved
+from gcontext.markdown.encoding import decode
+from gcontext.markdown.facts import closest
+from gcontext.markdown.outline import outline
+from gcontext.markdown.splice import replace_bullets
+from gcontext.review.decisions import REJECTIONS, fingerprint
+from gcontext.review.proposal import PROPOSALS, PROVENANCE, Proposal
+from gcontext.review.proposals import Proposals
+from gcontext.vault.apply import apply, require_clean
+from gcontext.vault.change import Change, EditFacts
+from gcontext.vault.draft import Draft, Rival
+from gcontext.vault.intake import Intake
+from gcontext.vault.lessons import key_of
+from gcontext.vault.store import Store, Write
+from gcontext.vault.view import View
+
+
+class Quarantine:
+    def __init__(self, store: Store, proposals: Proposals) -> None:
+        self._store = store
+        self._proposals = proposals
+
+    def waiting(self, caller: Caller) -> list[Proposal]:
+        """The proposals that this person may review, oldest first."""
+        view = self._reviewer_view(caller)
+        return [proposal for proposal in self._proposals.waiting(view.snapshot).values() if _sees(view, proposal)]
+
+    def get(self, caller: Caller, proposal_id: str) -> Proposal:
+        return self._find(self._reviewer_view(caller), proposal_id)
+
+    def diff(self, caller: Caller, proposal_id: str, context: int = 3) -> str:
+        """A unified diff of what approving would do to today's notes."""
+        view = self._reviewer_view(caller)
+        proposal = self._find(view, proposal_id)
+        draft = Draft(self._store, view, replace(proposal.as_change(), verbatim=True))
+        if draft.snags:  # it no longer fits, so show it as it was made
+            then = replace(view, snapshot=self._store.repository.snapshot(proposal.base))
+            draft = Draft(self._store, then, replace(draft.change, follow=False))
+        return draft.diff(context)
+
+    def snags(self, caller: Caller, proposal_id: str) -> list[GcontextError]:
+        """What approving would be refused for today, such as a `Rival`."""
+        view = self._reviewer_view(caller)
+        return list(Draft(self._store, view, self._find(view, proposal_id).as_change()).snags.values())
+
+    def similar(self, caller: Caller, proposal_id: str) -> list[str]:
+        """Close bullets that the note already has."""
+        view = self._reviewer_view(caller)
+        proposal = self._find(view, proposal_id)
+        found = view.find(proposal.path)
+        going = {fact.text for _, fact in proposal.removed}
+        bullets = outline(view.notes.text(*found)).bullets if found and not view.notes.is_oversized(found[1]) else []
+        texts = [bullet.text for bullet in bullets if bullet.text not in going]
+        return list(dict.fromkeys(close for fact in proposal.facts for close in closest(fact, texts, least=0.5)))[:5]
+
+    def approve(self, caller: Caller, proposal_id: str, *, reviewed: str | None = None) -> str:
+        """Merge a proposal and return the merge commit. Fails if its branch is no longer at `reviewed`."""
+        caller.require_person("approve proposals", Role.ADMIN)
+
+        def change(write: Write) -> str:
+            proposal = self._find(write.view, proposal_id, reviewed)
+            trailers = {
+                "Op": "approve",
+                **{key: proposal.trailer(key) for key in PROVENANCE},
+                "Proposal": proposal.id,
+                "Reviewed": proposal.commit,
+                "Approved-By": caller.member,
+                "Reworded": _reworded(proposal.reworded, proposal.path),
+            }
+            subject = f"Approve {proposal.id}: {proposal.path}"
+            draft = Draft(self._store, write.view, proposal.as_change(caller.author(), trailers, subject))
+            for snag in draft.snags.values():
+                raise self._refusal(proposal, snag)
+            # Words that a reviewer took out of a private proposal must not travel with main as its history.
+            is_censored = proposal.private and proposal.commit != proposal.origin.id
+            merges = not is_censored and self._proposals.brings_only_itself(proposal, str(write.view.snapshot.commit))
+            shown_as_moves = set(draft.opened) <= set(draft.moves.values())
+            commit = apply(write, draft, merging=proposal.commit if merges else None, may_open=shown_as_moves)
+            self._delete_branch(proposal.id, proposal.commit)
+            return commit or proposal.commit
+
+        return self._store.write(caller, change)
+
+    def reject(self, caller: Caller, proposal_id: str, why: str = "", *, reviewed: str | None = None) -> str:
+        """Record who turned it down, when and why, and return that commit. The rejected words are not kept."""
+        caller.require_person("reject proposals", Role.ADMIN)
+        why = Intake(caller, self._store.redactor()).text("the reason", why, limits.REASON_CHARS)
+
+        def change(write: Write) -> str:
+            proposal = self._find(write.view, proposal_id, reviewed)
+            facts = [
+                dict(zip(("path", "section", "fingerprint"), fact, strict=True)) for fact in proposal.fingerprints()
+            ]
+            record = {"proposal": proposal.id, "by": caller.member, "at": clock.iso(), "why": why, "facts": facts}
+            trailers = {
+                **caller.trailers("reject"),
+                "Proposal": proposal.id,
+                "Path": proposal.path,
+                "Rejected-By": caller.member,
+                "Reason": why,
+            }
+            edits = {REJECTIONS.path(proposal.id): json_bytes(record)}
+            commit = write.transaction.commit(
+                edits, Message(f"Reject {proposal.id}: {proposal.path}", trailers), caller.author()
+            )
+            self._delete_branch(proposal.id, proposal.commit)
+            return commit or proposal.commit
+
+        return self._store.write(caller, change)
+
+    def edit(self, caller: Caller, proposal_id: str, facts: Sequence[str], *, reviewed: str | None = None) -> str:
+        """Reword a proposal's facts with a commit on its branch, and return the new tip."""
+        caller.require_person("edit proposals", Role.ADMIN)
+        reworded = Intake(caller, self._store.redactor()).facts("facts", facts)
+        if not reworded:
+            raise InvalidArgument("the edit leaves no facts", "Reject the proposal instead.")
+
+        def change(write: Write) -> str:
+            proposal = self._find(write.view, proposal_id, reviewed)
+            repository = self._store.repository
+            parents, files = self._reworded_files(write.view, proposal, reworded)
+            before = repository.commit(parents[-1]).tree
+            tree = repository.objects.write_tree(before, files)
+            if tree == before and len(parents) == 1:
+                return proposal.commit
+            kept = {fingerprint(proposal.path, fact) for fact in reworded}
+            gone = {fingerprint(proposal.path, fact) for fact in proposal.facts} - kept
+            trailers = {**caller.trailers("edit"), "Proposal": proposal.id, "Reworded": _reworded(gone, proposal.path)}
+            commit = repository.objects.write_commit(
+                tree, parents, Message(f"Reword {proposal.id}", trailers), caller.author()
+            )
+            ref = PROPOSALS + proposal.id
+            repository.move_ref(ref, proposal.commit if repository.tip(ref) else None, commit)
+            return commit
+
+        return self._store.write(caller, change)
+
+    def tidy(self) -> None:
+        """Delete the branches of proposals that are decided: merged with plain git, or left by a crash."""
+        repository = self._store.repository
+        main = self._store.tip()
+        for name, tip in repository.refs(PROPOSALS).items():
+            if name not in self._proposals.waiting(main) and self._proposals.is_decided(main, name, tip):
+                with repository.lock():
+                    self._delete_branch(name, tip)
+
+    def _delete_branch(self, name: str, tip: str) -> None:
+        # The decision is committed by now. A branch that is checked out, or has moved, is left for `tidy`.
+        with suppress(Busy, RefMoved):
+            self._store.repository.move_ref(PROPOSALS + name, tip, None)
+
+    def _reviewer_view(self, caller: Caller) -> View:
+        caller.require_person("review proposals", Role.ADMIN)
+        return self._store.view(caller)
+
+    def _find(self, view: View, proposal_id: str, reviewed: str | None = None) -> Proposal:
+        name = proposal_id.strip().removeprefix("quarantine/")
+        proposal = self._proposals.waiting(view.snapshot).get(name)
+        if proposal is None or not _sees(view, proposal):
+            raise NotFound(
+                f"no proposal {clip(name)} is waiting", "It may be decided already. See `gcontext quarantine list`."
+            )
+        if reviewed and not (len(reviewed) >= 7 and proposal.commit.startswith(reviewed)):
+            raise Conflict(f"proposal {name} has changed since it was reviewed", "Look at it again.")
+        return proposal
+
+    def _reworded_files(self, view: View, proposal: Proposal, facts: tuple[str, ...]) -> tuple[list[str], Edits]:
+        """The parents of the rewording, and its edits to the last of them."""
+        path, store = proposal.branch_path, self._store
+        own = [fact for note, fact in proposal.added if note == path]
+        if not own:
+            raise InvalidArgument(f"proposal {proposal.id} adds no facts to reword", "Approve or reject it as it is.")
+        today = {
+            key_of(path, bullet.text)
+            for bullet in outline(decode(view.snapshot.read(proposal.path) or b"").text).bullets
+        }
+        stale = [fact.text for _, fact in proposal.removed if key_of(path, fact.text) in today]
+        snag = Draft(store, view, proposal.as_change()).snags.get(proposal.path)
+        if isinstance(snag, Rival) and len(proposal.changes) == 1:
+            # The reviewer has been shown the rival, so these words are made anew on main, in its place.
+            edit = EditFacts(proposal.path, facts, replaces=(snag.rival, *stale))
+            draft = require_clean(Draft(store, view, Change((edit,), proposal.origin.author)))
+            return [proposal.commit, str(view.snapshot.commit)], draft.files
+        present = today - {key_of(path, text) for text in stale}
+        new = {key: fact for fact in facts if (key := key_of(path, fact)) not in present}
+        note = decode(store.repository.snapshot(proposal.commit).read(path) or b"")
+        return [proposal.commit], {path: note.encode(replace_bullets(note.text, own, list(new.values())), path)}
+
+    def _refusal(self, proposal: Proposal, snag: GcontextError) -> GcontextError:
+        if isinstance(snag, Rival):
+            hint = "Reject it, or edit it: its new words then take the place of that rival."
+        elif isinstance(snag, Forbidden):
+            hint = "Reject it, or review and merge the branch with git."
+        else:
+            hint = f"Reject it, or merge {self._store.branch} into {proposal.branch} and settle it there."
+        kind = Forbidden if isinstance(snag, Forbidden) else Conflict
+        return kind(
+            f"proposal {proposal.id} no longer fits: {snag.cause}"
+            if kind is Conflict
+            else f"proposal {proposal.id} can't be approved: {snag.cause}",
+            hint,
+        )
+
+
+def _reworded(marks: Collection[str], path: str) -> str | None:
+    return f"{','.join(sorted(marks))} {path}" if marks else None
+
+
+def _sees(view: View, proposal: Proposal) -> bool:
+    """A change to anything but notes, such as the folder policy, is for owners' eyes only."""
+    owner = view.caller.role is Role.OWNER
+    return owner or all(map(view.can_read, proposal.paths))

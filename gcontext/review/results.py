@@ -1,0 +1,35 @@
+"""What the caller of a write is told."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """A fact that was not saved, as it is `present`, `pending`, `rejected` or `reworded`. `why` is the reviewer's."""
+
+    fact: str
+    reason: str
+    why: str | None = None
+
+
+@dataclass(frozen=True)
+class WriteResult:
+    """`moved_from` is the path that was asked for, if its note has moved. `why` is a reviewer's reason to reject."""
+
+    status: Literal["committed", "quarantined", "duplicate"]
+    path: str
+    commit: str | None = None
+    proposal_id: str | None = None
+    reason: str | None = None
+    redacted: int = 0
+    similar: tuple[str, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+    why: str | None = None
+    moved_from: str | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        fields = asdict(
+            self, dict_factory=lambda pairs: {name: value for name, value in pairs if value not in (None, ())}
+        )
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}

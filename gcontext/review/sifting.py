@@ -1,0 +1,93 @@
+"""Taking out of a change the facts that wait already, or that a reviewer has turned down or reworded."""
+
+from dataclasses import replace
+
+from gcontext.errors import clip
+from gcontext.markdown.facts import Fact
+from gcontext.names import fold
+from gcontext.review.decisions import Ruling, fingerprint
+from gcontext.review.proposal import Proposal
+from gcontext.review.proposals import Proposals
+from gcontext.review.results import Dropped
+from gcontext.vault.apply import require_clean
+from gcontext.vault.change import Edit, EditFacts
+from gcontext.vault.draft import Draft
+from gcontext.vault.lessons import key_of
+from gcontext.vault.store import Store
+
+
+class Sifter:
+    """For one attempt at one change. `hold` is set when what is left needs a person, whoever sent it."""
+
+    def __init__(self, store: Store, proposals: Proposals, waiting: dict[str, Proposal], *, anywhere: bool) -> None:
+        self._store = store
+        self._decisions = proposals.decisions
+        self._pending = proposals.pending(waiting)
+        self._anywhere = anywhere
+        self.dropped: list[Dropped] = []
+        self.hold: str | None = None
+        self.why: str | None = None
+
+    @property
+    def reason(self) -> str:
+        """Why nothing is left to write."""
+        return next((fact.reason for fact in self.dropped if fact.reason != "present"), "present")
+
+    def sift(self, draft: Draft) -> Draft:
+        edits = tuple(self._sift(draft, edit) if isinstance(edit, EditFacts) else edit for edit in draft.change.edits)
+        if edits != draft.change.edits:
+            draft = require_clean(Draft(self._store, draft.view, replace(draft.change, edits=edits)))
+        added, removed = draft.facts
+        moved = {key_of(path, fact.text) for path, fact in removed}
+        for path, fact in (pair for pair in added if key_of(pair[0], pair[1].text) not in moved):
+            for ruling in self._decisions.rulings(draft.view.snapshot, fingerprint(path, fact.text)):
+                if ruling.reason == "rejected" and draft.view.can_read(ruling.path):
+                    self.hold, self.why = "rejected_before", self.why or draft.redact(ruling.why) or None
+                elif ruling.reason == "rejected":
+                    self.hold = self.hold or "needs_review"  # says nothing of the folder in which it was rejected
+        return draft
+
+    def _sift(self, draft: Draft, edit: EditFacts) -> Edit:
+        path = draft.places[edit.path]
+        added, removed = ([fact for note, fact in side if note == path] for side in draft.facts)
+        nothing = EditFacts(edit.path)
+        if not edit.facts:
+            rulings = [self._ruling(draft, edit, path, fact, retraction=True) for fact in removed]
+            if not all(rulings):
+                return edit
+            for fact, ruling in zip(removed, rulings, strict=True):
+                self._drop(draft, draft.redact(fact.text), ruling)
+            return nothing
+
+        new = {key_of(path, fact.text): fact for fact in added}
+        kept, is_refused = [], False
+        for text in edit.facts:
+            arriving = new.get(key_of(path, text))
+            ruling = self._ruling(draft, edit, path, arriving) if arriving else None
+            if ruling or not arriving:
+                self._drop(draft, text, ruling)
+            is_refused |= ruling is not None
+            kept += [] if ruling else [text]
+        # A stale fact stays if what was to replace it is still waiting or was turned down.
+        if is_refused and not any(key_of(path, text) in new for text in kept):
+            return nothing
+        return replace(edit, facts=tuple(kept))
+
+    def _ruling(
+        self, draft: Draft, edit: EditFacts, path: str, fact: Fact, *, retraction: bool = False
+    ) -> Ruling | None:
+        view, mark = draft.view, fingerprint(path, fact.text, retraction=retraction)
+        for ruling in (*self._pending.get(mark, ()), *self._decisions.rulings(view.snapshot, mark)):
+            in_note = fold(path) in (fold(ruling.path), fold(self._store.renames.follow(view.snapshot, ruling.path)))
+            # The same words may wait for two sections. A decision holds for the whole note.
+            in_section = (
+                ruling.reason != "pending" or edit.section is None or ruling.section in ("", fold(fact.section))
+            )
+            if (in_note and in_section) or (self._anywhere and view.can_read(ruling.path)):
+                return ruling
+        return None
+
+    def _drop(self, draft: Draft, text: str, ruling: Ruling | None) -> None:
+        why = draft.redact(ruling.why) if ruling and draft.view.can_read(ruling.path) else ""
+        self.why = self.why or why or None
+        self.dropped.append(Dropped(clip(text, 200), ruling.reason if ruling else "present", clip(why, 300) or None))

@@ -1,0 +1,164 @@
+"""The one check of a caller's change: it lands on main, waits for a person, or is known already."""
+
+import secrets
+import time
+from dataclasses import replace
+
+from gcontext import limits
+from gcontext.access.caller import Access, Caller, Role
+from gcontext.errors import QuarantineFull
+from gcontext.git.checkout import CheckoutBusy
+from gcontext.git.message import Message
+from gcontext.markdown.encoding import decode
+from gcontext.markdown.facts import closest
+from gcontext.markdown.header import read_header
+from gcontext.markdown.outline import outline
+from gcontext.review.proposal import PROPOSALS, Proposal
+from gcontext.review.proposals import Proposals
+from gcontext.review.results import WriteResult
+from gcontext.review.sifting import Sifter
+from gcontext.review.sources import source_trailers
+from gcontext.vault.apply import apply, message_of, require_clean
+from gcontext.vault.change import Change, Move
+from gcontext.vault.draft import Draft, place
+from gcontext.vault.intake import Intake
+from gcontext.vault.store import Store, Write
+from gcontext.vault.targets import target_of
+
+_LONG_NOTE_BYTES = 100 * limits.KIB
+_SIMILAR_SCORE = 0.5
+
+
+class Writer:
+    def __init__(self, store: Store, proposals: Proposals) -> None:
+        self._store = store
+        self._proposals = proposals
+
+    def intake(self, caller: Caller) -> Intake:
+        """Start a call. A caller who may not write is refused before its arguments are looked at."""
+        self._store.admit(caller).require_write()
+        return Intake(caller, self._store.redactor())
+
+    def submit(
+        self, caller: Caller, change: Change, *, hold: str | None = None, private: bool = False, anywhere: bool = False
+    ) -> WriteResult:
+        """`hold` is a reason to quarantine it whoever the caller is. `private` keeps that proposal off the remote.
+
+        `anywhere` makes a fact a duplicate if it waits or was rejected in any readable note, not only in its own.
+        """
+        store = self._store
+        cited = source_trailers(store.repository, caller, change.trailers.get("Source"))
+        change = replace(change, trailers={**change.trailers, **cited})
+
+        def attempt(write: Write) -> WriteResult:
+            view = write.view
+            for edit in change.edits:
+                target_of(view, place(store, view, change, edit.path))
+                if isinstance(edit, Move):
+                    target_of(view, edit.to)
+            waiting = self._proposals.waiting(view.snapshot)
+            sifter = Sifter(store, self._proposals, waiting, anywhere=anywhere)
+            draft = sifter.sift(require_clean(Draft(store, view, change)))
+            result = _result(draft, sifter)
+            if not draft.files:
+                return replace(result, reason=sifter.reason, dropped=result.dropped if len(result.dropped) > 1 else ())
+
+            held = hold or _reason_to_hold(draft) or sifter.hold
+            if held is None:
+                try:
+                    return replace(result, status="committed", commit=apply(write, draft))
+                except CheckoutBusy:
+                    held = "checkout_busy"
+            _check_room(caller, private, waiting)
+            return replace(
+                result,
+                status="quarantined",
+                proposal_id=_propose(write, draft, result.path, held, private),
+                reason=held,
+            )
+
+        self._read_ahead(caller, change)
+        return store.write(caller, attempt)
+
+    def _read_ahead(self, caller: Caller, change: Change) -> None:
+        """The first look at a long history or a long note takes seconds. It is cached, so no other writer need wait."""
+        store, tip = self._store, self._store.tip()
+        self._proposals.decisions.rulings(tip, "")
+        for path in {edit.path for edit in change.edits}:
+            entry = tip.entry(store.renames.follow(tip, path))
+            size = tip.objects.size(entry.id) if entry and entry.kind == "file" else 0
+            if _LONG_NOTE_BYTES < size <= limits.NOTE_BYTES and store.view(caller, tip).can_read(path):
+                outline(decode(tip.read(path) or b"").text)
+
+
+def _result(draft: Draft, sifter: Sifter) -> WriteResult:
+    first = draft.change.edits[0]
+    place = draft.places[first.path]
+    path = draft.moves.get(place, place)
+    added, removed = draft.facts
+    going = {fact.start for note, fact in removed if note == path}
+    staying = (
+        [bullet.text for bullet in outline(draft.texts(path)[0]).bullets if bullet.start not in going] if added else []
+    )
+    facts = [fact.text for note, fact in added[: limits.FACTS_PER_CALL] if note == path]
+    similar = dict.fromkeys(close for fact in facts for close in closest(fact, staying, least=_SIMILAR_SCORE))
+    return WriteResult(
+        "duplicate",
+        path,
+        redacted=draft.change.redacted,
+        similar=tuple(draft.redact(text)[:2_000] for text in list(similar)[:5]),
+        dropped=tuple(sifter.dropped),
+        why=sifter.why,
+        moved_from=first.path if place != draft.view.snapshot.spell(first.path) else None,
+    )
+
+
+def _reason_to_hold(draft: Draft) -> str | None:
+    view = draft.view
+    reasons = (
+        (view.caller.access is Access.REVIEW_ONLY, "review_only"),
+        (view.caller.role is Role.MEMBER, "member"),
+        (
+            any(
+                view.settings.is_sovereign(path) or read_header(draft.texts(path)[0]).sovereign for path in draft.files
+            ),
+            "sovereign",
+        ),
+        (bool(draft.opened), "widens_access"),
+        (draft.change.confidence < view.settings.min_confidence, "low_confidence"),
+    )
+    return next((reason for applies, reason in reasons if applies), None)
+
+
+def _propose(write: Write, draft: Draft, path: str, held: str, private: bool) -> str:
+    caller, message, name = write.view.caller, message_of(draft), secrets.token_hex(5)
+    about = {
+        "Proposal": name,
+        "Held": held,
+        "Path": path,
+        "Channel": caller.channel,
+        "Token-Name": caller.token_name,
+        "Private": "true" if private else None,
+        "Made": str(time.time_ns()),
+    }
+    write.transaction.branch_off(
+        PROPOSALS + name, draft.files, Message(message.subject, {**message.trailers, **about}), draft.change.author
+    )
+    return name
+
+
+def _check_room(caller: Caller, private: bool, waiting: dict[str, Proposal]) -> None:
+    """Each token has its own allowance, so one busy caller locks no one else out."""
+    cap = limits.PROPOSALS_PER_SHARE if caller.is_guest else limits.PROPOSALS_PER_TOKEN
+    own = [
+        proposal
+        for proposal in waiting.values()
+        if proposal.trailer("Token") == caller.token_id
+        and proposal.private == private
+        and (caller.token_id or proposal.trailer("Member") == caller.member)
+    ]
+    if len(own) >= cap:
+        raise QuarantineFull(
+            f"{cap} of your proposals are waiting for review, which is the limit",
+            "Ask an owner or admin to review them, then try again.",
+        )

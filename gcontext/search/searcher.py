@@ -1,0 +1,271 @@
+"""Search as a caller sees it. numpy and Whoosh are loaded by the first search, not by opening a vault."""
+
+import json
+import logging
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from gcontext import limits
+from gcontext.access.caller import Caller
+from gcontext.access.policy import Policy
+from gcontext.background import every
+from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.markdown.generated import hand_written
+from gcontext.memo import Memo
+from gcontext.progress import Progress, silent
+from gcontext.search.indexing import Indexer
+from gcontext.search.semantic import Semantic
+from gcontext.vault import paths
+from gcontext.vault.mentions import without_hidden
+from gcontext.vault.paths import note_uri
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+if TYPE_CHECKING:
+    from gcontext.search.corpus import Corpus
+    from gcontext.search.finder import Finder
+    from gcontext.search.index import Index
+    from gcontext.search.query import Query
+    from gcontext.search.ranking import Ranked
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+MOST_RESULTS, MOST_TAGS = 100, 50
+_SPARE_HITS = 10
+_UNEMBEDDED_NOTES = 10
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`line` is 1-based. `score` orders the hits of one search, and means nothing across searches."""
+
+    id: str
+    title: str
+    url: str
+    path: str
+    line: int
+    snippet: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """How far the index is. No figure counts a note that is hidden from the caller."""
+
+    percent: int
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """With `indexing`, some notes were not searched yet."""
+
+    results: tuple[Hit, ...]
+    indexing: Indexing | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        found: dict[str, Any] = {"results": [dict(vars(hit)) for hit in self.results]}
+        if self.indexing:
+            found["indexing"] = asdict(self.indexing)
+        return found
+
+
+class Searcher:
+    """A search waits for a complete index, except in a server: one that runs `keep_up` answers with what there is."""
+
+    def __init__(self, store: Store, model: Path | str | None) -> None:
+        self._store = store
+        self._serving = False
+        self._opening = threading.Lock()
+        self._opened: tuple[Indexer, Index] | None = None
+        self._counts: Memo[int] = Memo(20_000)
+        self.semantic = Semantic(model, store.repository.state_dir) if model else None
+
+    def search(
+        self, caller: Caller, query: str, folder: str | None, tags: Sequence[str] | None, limit: int
+    ) -> SearchResult:
+        view = self._store.view(caller)
+        text, wanted_tags = self._checked(query), _checked_tags(tags)
+        if limit < 1:
+            raise InvalidArgument("`limit` must be 1 or more", "Leave it out to get 10 results.")
+        limit = min(limit, MOST_RESULTS)
+        within = view.folder(paths.folder_path(folder)) if folder else ""
+
+        def find(finder: "Finder") -> SearchResult:
+            if not self._serving:
+                self._embed_few(finder.corpus)
+            asked, meaning = finder.query(text), self.semantic.meaning(finder.corpus, text) if self.semantic else None
+            ranked = finder.rank(asked, finder.among(within, wanted_tags), limit + _SPARE_HITS, meaning)
+            hits = _fitting((_hit(view, asked, note) for note in ranked), limit)
+            return SearchResult(tuple(hits), self._embedding(finder))
+
+        (found, searched), complete = self.ask(view, lambda finder: (find(finder), finder.shown.count))
+        return found if complete else SearchResult(found.results, self._indexing(view, searched))
+
+    def ask(self, view: View, question: Callable[["Finder"], T]) -> tuple[T, bool]:
+        """Put a question to the notes in `view`. Also says whether the index had them all."""
+        from gcontext.search.storage import DamagedIndex
+
+        try:
+            finder, complete = self._finder(view)
+            return question(finder), complete
+        except DamagedIndex:
+            self._parts[1].reopen()
+            finder, complete = self._finder(view)
+            return question(finder), complete
+
+    def rebuild(self, progress: Progress = silent) -> int:
+        """Index every note anew, and return how many there are."""
+        notes = self._parts[0].build(progress, anew=True) or 0
+        self.embed(progress)
+        return notes
+
+    def embed(self, progress: Progress = silent, stopped: Callable[[], bool] = lambda: False) -> None:
+        """If there is a model, embed the notes that aren't yet."""
+        if self.semantic:
+            (indexer, index), tip = self._parts, self._store.tip()
+            self.semantic.embed(index.corpus(tip.tree, tip.commit)[0], indexer.source, progress, stopped)
+
+    def catch_up(self, progress: Progress = silent, *, eager: bool = False) -> bool:
+        """Store what has changed, if that is much or we are `eager`. False if the index can't be written."""
+        indexer, index = self._parts
+        pending = index.pending(self._store.tip().tree)
+        try:
+            if not (pending.is_due or (eager and pending.changes)):
+                indexer.is_building_aside()  # collects a child that has finished
+            elif self._serving:
+                return indexer.build_aside()
+            else:
+                indexer.build(progress, wait=pending.changes is None)
+        except OSError as error:
+            logger.warning("The search index can't be written, so notes are searched in memory: %s", error)
+            return False
+        return True
+
+    def state(self) -> dict[str, Any]:
+        """For `status`, which must not build or download anything."""
+        return {
+            "indexed": self._parts[1].pending(self._store.tip().tree).changes is not None,
+            "model": str(self.semantic.where) if self.semantic else None,
+            "problem": self.semantic.evident_problem() if self.semantic else None,
+        }
+
+    def keep_up(self, stopping: threading.Event) -> None:
+        """A server's background service."""
+        self._serving = True
+        try:
+            every(1, self.catch_up)(stopping)
+        finally:
+            self._serving = False
+            if self._opened:
+                self._opened[0].stop()
+
+    def keep_embedding(self, stopping: threading.Event) -> None:
+        """Another, for a server with a model. The model's runtime doesn't hold the GIL, so a thread will do."""
+        every(1, lambda: self.embed(stopped=stopping.is_set))(stopping)
+
+    @cached_property
+    def _parts(self) -> tuple[Indexer, "Index"]:
+        from gcontext.search.index import Index
+
+        with self._opening:
+            if self._opened is None:
+                indexer = Indexer(self._store.repository, self._store.ref, self._store.secrets)
+                self._opened = indexer, Index(indexer.folder, indexer.source)
+            return self._opened
+
+    def _finder(self, view: View) -> tuple["Finder", bool]:
+        from gcontext.search.finder import Finder
+
+        index, tree = self._parts[1], view.snapshot.tree
+        pending = index.pending(tree)
+        can_build = self.catch_up() if pending.changes is None or (pending.is_due and not self._serving) else True
+        corpus, complete = index.corpus(tree, view.snapshot.commit, whole=not (self._serving and can_build))
+        return Finder(corpus, view.policy), complete
+
+    def _embed_few(self, corpus: "Corpus") -> None:
+        """Minutes of embedding are left to a server or to `reindex`."""
+        from gcontext.search.index import MEMORY_NOTES
+
+        if self.semantic and self.semantic.load() and len(self.semantic.waiting(corpus)) <= MEMORY_NOTES:
+            self.semantic.embed(corpus, self._parts[0].source, silent)
+
+    def _embedding(self, finder: "Finder") -> Indexing | None:
+        """Counts visible notes only. The few that were just written are not worth telling of."""
+        if self.semantic is None or self.semantic.problem:
+            return None
+        embeddings, total = self.semantic.embeddings(finder.corpus), finder.shown.count
+        done = int((embeddings.covered & finder.shown.visible).sum()) if embeddings else 0
+        is_behind = total - done > (_UNEMBEDDED_NOTES if done else 0)
+        return Indexing(100 * done // total, done, total) if is_behind else None
+
+    def _checked(self, query: str) -> str:
+        limits.check_length("the query", query, limits.QUERY_CHARS)
+        if not query.strip():
+            raise InvalidArgument("the query is empty", "Pass a few words or a question.")
+        # The index may be older than a value in secrets.env, and a hit would confirm a guess at it.
+        for secret in self._store.secrets.known():
+            query = query.replace(secret, " ")
+        return query
+
+    def _indexing(self, view: View, searched: int) -> Indexing:
+        if view.policy == Policy():
+            done, total = self._parts[0].progress()
+        else:  # the steps of the build's own percentage would give away how many notes are hidden
+            total = self._count(view, view.root)
+            done = min(searched, total)
+        return Indexing(min(99, 100 * done // total) if total else 0, done, total)
+
+    def _count(self, view: View, folder: str) -> int:
+        def count() -> int:
+            folders, notes = view.listing(folder)
+            return len(notes) + sum(self._count(view, inner) for inner in folders)
+
+        entry = view.snapshot.entry(folder)
+        return self._counts.get((entry.id, folder, view.policy), count) if entry else 0
+
+
+def _checked_tags(tags: Sequence[str] | None) -> tuple[str, ...]:
+    given = [tags] if isinstance(tags, str) else tags or ()
+    wanted = tuple(tag for text in given for tag in text.split(",") if tag.strip())
+    if len(wanted) > MOST_TAGS:
+        raise TooLarge(
+            f"there are {len(wanted):,} tags; the limit is {MOST_TAGS}", "A note must have them all: give few."
+        )
+    return wanted
+
+
+def _hit(view: View, query: "Query", note: "Ranked") -> Hit | None:
+    """None for a note that has changed since it was indexed, or whose text this caller is not shown in full."""
+    from gcontext.search.analysis import header_lines, lines_of
+    from gcontext.search.snippets import snippet
+
+    entry = view.snapshot.entry(note.path)
+    if entry is None or entry.id != note.blob or entry.kind != "file" or not view.can_read(note.path):
+        return None
+    text = hand_written(view.notes.text(note.path, entry))
+    if paths.is_maintained(note.path) and without_hidden(view, text, paths.folder_of(note.path)) != text:
+        return None
+    lines = lines_of(text)
+    number = note.line
+    if not 1 <= number <= len(lines):
+        body = header_lines(text) + 1
+        number = next((number for number in range(body, len(lines) + 1) if lines[number - 1].strip()), 1)
+    title = view.title(note.path, entry) if "[REDACTED_SECRET_" in text else note.title
+    shown = snippet(lines[number - 1], [(term.word, term.weight) for term in query.terms])
+    return Hit(note.path, title, note_uri(note.path), note.path, number, shown, round(note.score, 4))
+
+
+def _fitting(hits: Iterator[Hit | None], limit: int) -> Iterator[Hit]:
+    room = limits.REPLY_CHARS - 200
+    for _, hit in zip(range(limit), filter(None, hits), strict=False):
+        room -= len(json.dumps(vars(hit), ensure_ascii=False))
+        if room < 0:
+            return
+        yield hit

@@ -1,0 +1,87 @@
+"""The one way in which notes change on main. Writes, approval, undo, import, autocommit and sync all end here."""
+
+from collections.abc import Collection, Sequence
+
+from gcontext.errors import Forbidden, clip
+from gcontext.git.message import Message
+from gcontext.git.objects import Edits, Snapshot
+from gcontext.markdown.marks import line_marks
+from gcontext.vault.change import EditFacts
+from gcontext.vault.committed_maps import map_edits
+from gcontext.vault.draft import Draft
+from gcontext.vault.store import Store, Write
+
+
+def apply(
+    write: Write, draft: Draft, *, merging: str | None = None, saved: Collection[str] = (), may_open: bool = False
+) -> str | None:
+    """Commit a draft that was made on `write.view`, with the maps. None when nothing changes.
+
+    Edits with a snag are left out: a caller shows `draft.snags`, or calls `require_clean` first. `may_open` says
+    that a person has seen that words gain readers. `merging` and `saved` are as for `Transaction.commit`.
+    Raises CheckoutBusy if the commit can't land without disturbing a person.
+    """
+    _check_readers(draft, may_open)
+    # A file is committed as the person saved it, even if it is a map.
+    edits = {**with_maps(write.store, draft.view.snapshot, draft.files), **{path: draft.files[path] for path in saved}}
+    message = message_of(draft)
+    if message.trailers.get("Agent"):
+        marks = line_marks(draft.texts(path) for path in draft.files)
+        message = Message(message.subject, {**message.trailers, "Lines": marks})
+    return write.transaction.commit(edits, message, draft.change.author, merging=merging, saved=saved)
+
+
+def apply_aside(store: Store, draft: Draft, parents: Sequence[str]) -> str:
+    """As `apply`, for sync's merge, which is made on the remote's tip. The caller moves main to it."""
+    _check_readers(draft, may_open=False)
+    base = draft.view.snapshot
+    edits = {**draft.files, **map_edits(store.settings, store.notes, base, draft.files)}
+    return base.objects.write_commit(
+        base.objects.write_tree(base.tree, edits), parents, message_of(draft), draft.change.author
+    )
+
+
+def _check_readers(draft: Draft, may_open: bool) -> None:
+    if draft.opened and not may_open:
+        raise Forbidden(
+            f"words from a restricted folder would be open in {clip(draft.opened[0])}",
+            "Give that folder a `read` policy in gcontext.yaml first.",
+        )
+
+
+def require_clean(draft: Draft) -> Draft:
+    for snag in draft.snags.values():
+        raise snag
+    return draft
+
+
+def message_of(draft: Draft) -> Message:
+    return Message(draft.change.subject or _subject(draft), draft.change.trailers)
+
+
+def with_maps(store: Store, base: Snapshot, edits: Edits) -> Edits:
+    """`edits`, plus what they change in the committed maps. A map that someone is editing is left for later."""
+    checkout = store.repository.checkout_of(store.ref)
+    maps = map_edits(store.settings, store.notes, base, edits)
+    free = (path for path in maps if checkout is None or path in edits or checkout.is_clean(path, base.entry(path)))
+    return {**edits, **{path: maps[path] for path in free}}
+
+
+def _subject(draft: Draft) -> str:
+    for path, to in draft.moves.items():
+        return f"Move {path} to {to}" + _more(len(draft.moves))
+    path = next(iter(draft.files), "")
+    if all(isinstance(edit, EditFacts) for edit in draft.change.edits):
+        added, removed = draft.facts
+        if facts := added or removed:
+            verb = "Retract from" if not added else "Update" if removed else "Add to"
+            return f"{verb} {facts[0][0]}: {clip(draft.redact(facts[0][1].text), 60)}" + _more(len(facts))
+    if len(draft.files) > 1:
+        return f"Edit {path} and {len(draft.files) - 1} more"
+    return (
+        f"{'Delete' if draft.files.get(path) is None else 'Edit' if draft.view.snapshot.entry(path) else 'Add'} {path}"
+    )
+
+
+def _more(count: int) -> str:
+    return f" (+{count - 1} more)" if count > 1 else ""

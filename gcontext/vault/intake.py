@@ -1,0 +1,97 @@
+"""Turning a call's arguments into a `Change`, checked and redacted before the lock is taken."""
+
+import re
+from collections.abc import Sequence
+
+from gcontext import limits
+from gcontext.access.caller import Caller
+from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.git.message import one_line
+from gcontext.markdown.facts import as_bullet_text
+from gcontext.markdown.splice import section_title
+from gcontext.redaction.redactor import Redactor
+from gcontext.vault import paths
+from gcontext.vault.change import Change, Edit, EditFacts
+from gcontext.vault.paths import NotePath
+
+# Terminal escapes, direction overrides and invisible tag letters could make a reviewer see other words than were
+# stored. Three flags are spelled in tag letters, and stay.
+_TAG_LETTERS = re.compile(
+    "(\U0001f3f4\U000e0067\U000e0062[\U000e0061-\U000e007a]{3}\U000e007f)|[\U000e0000-\U000e007f]"
+)
+_DECEPTIVE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+
+
+class Intake:
+    """Cleans the arguments of one call."""
+
+    def __init__(self, caller: Caller, redactor: Redactor) -> None:
+        self._caller = caller
+        self._redact = redactor
+
+    def text(self, what: str, value: str, limit: int) -> str:
+        limits.check_length(what, value, limit)
+        if _HALF_A_CHARACTER.search(value):
+            raise InvalidArgument(f"{what} holds half of a Unicode character", "Send valid Unicode text.")
+        # Redacted again once it is one line, since joining lines can complete a secret.
+        redacted = self._redact(_DECEPTIVE.sub("", _TAG_LETTERS.sub(r"\1", value)))
+        joined = one_line(redacted)
+        return joined if joined == redacted else self._redact(joined)
+
+    def optional(self, what: str, value: str | None, limit: int) -> str | None:
+        return (self.text(what, value, limit) or None) if value else None
+
+    def facts(self, what: str, values: Sequence[str]) -> tuple[str, ...]:
+        values = [values] if isinstance(values, str) else values
+        if len(values) > limits.FACTS_PER_CALL:
+            raise TooLarge(
+                f"`{what}` has {len(values):,} items; the limit is {limits.FACTS_PER_CALL} a call",
+                "Send them in several calls.",
+            )
+        cleaned = tuple(as_bullet_text(self.text("a fact", value, limits.FACT_CHARS)) for value in values)
+        if not all(cleaned):
+            raise InvalidArgument(f"`{what}` holds an empty item", "State each fact as one sentence.")
+        return cleaned
+
+    def path(self, value: str) -> NotePath:
+        limits.check_length("the path", value, limits.PATH_CHARS)
+        stem, suffix = (value[:-3], value[-3:]) if value.lower().endswith(".md") else (value, "")
+        return paths.fact_path(self._redact(stem) + suffix)
+
+    def fact_edit(
+        self, path: str, facts: tuple[str, ...], section: str | None = None, replaces: Sequence[str] = ()
+    ) -> EditFacts:
+        """`path` and `facts` have been through this intake already."""
+        stale = self.facts("replaces", replaces)
+        if not facts and not stale:
+            raise InvalidArgument("there are no facts to add or replace", "Pass `facts`, `replaces` or both.")
+        section = self.optional("the section", section, limits.NAME_CHARS)
+        if section and not section_title(section):
+            raise InvalidArgument("the section has no name", "Pass a heading's text, such as Decisions.")
+        return EditFacts(path, facts, section, stale)
+
+    def change(
+        self,
+        op: str,
+        *edits: Edit,
+        confidence: float = 1.0,
+        reason: str | None = None,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> Change:
+        """Call it last, since it counts the secrets that this intake has taken out."""
+        if not 0 <= confidence <= 1:
+            raise InvalidArgument(f"confidence {confidence} is not from 0 to 1", "Pass a number such as 0.9.")
+        caller = self._caller
+        agent = self.optional("the agent's name", agent, limits.NAME_CHARS) or (
+            None if caller.is_person else caller.agent_name
+        )
+        trailers = {
+            **caller.trailers(op),
+            "Agent": agent,
+            "Confidence": f"{confidence:g}" if confidence < 1 else "1.0",
+            "Reason": self.optional("the reason", reason, limits.REASON_CHARS),
+            "Source": self.optional("the source", source, limits.REASON_CHARS),
+        }
+        return Change(edits, caller.author(agent), trailers, confidence=confidence, redacted=self._redact.count)
