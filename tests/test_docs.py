@@ -59,6 +59,6 @@ def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
 
 def test_the_example_settings_load_as_they_are_and_with_every_line_switched_on(vault, folder, tmp_path):
     example = PROJECT / "examples/local.yaml"
-    assert not Vault(folder, config=example).store.local.read_only
+    assert not Vault(folder, config=example).local.read_only
     (tmp_path / "on.yaml").write_text(re.sub(r"(?m)^#(?=[a-z]|  )", "", example.read_text()))
     assert load_local(tmp_path / "on.yaml").sections.keys() == {"forge", "distiller", "semantic"}

@@ -12,7 +12,7 @@ from gcontext.vault import paths
 _OURS = re.compile(r"^\s*Gcontext-Op: ", re.MULTILINE)
 _DELIBERATE = re.compile(
     r"\b(?:revert|undo|roll(?:ed)? ?back|restor|remov|delet|retract|drop|renam|mov(?:e|ing)"
-    r"|t(?:ake|ook) (?:out|back)|prun|junk|wrong|incorrect|untrue|outdated|obsolete)",
+    r"|t(?:ake|ook) (?:out|back)|prun|tid(?:y|ied)|clean|junk|wrong|incorrect|untrue|outdated|obsolete)",
     re.IGNORECASE,
 )
 
@@ -94,7 +94,8 @@ def silent_reverts(commits: Sequence[RawCommit]) -> Iterator[Revert]:
             continue
         changes = [change for change in commit.changes if not paths.is_maintained(change.path)]
         found = [(change, write) for change in changes if (write := _taken_back(change, writes))]
-        mixed = len(found) < len(changes)
+        reverting = {change.path for change, _ in found}
+        mixed = any(change.new and change.path not in reverting for change in changes)
         added = {change.new for change in changes}
         for change, write in found:
             is_plain_deletion = change.new is None and (not mixed or change.olds[0] in added)

@@ -22,7 +22,7 @@ class Drafter:
         self._grant = grant
         self._kind = intake.check_text("kind", kind)
         self._payload = payload
-        intake.payload_size(payload)
+        self.size = intake.payload_size(payload)
 
     @property
     def redacted(self) -> int:

@@ -12,16 +12,18 @@ from typing import Any
 
 from anyio import to_thread
 
+from gcontext import limits
 from gcontext.access.signing import Keyring
 from gcontext.errors import Forbidden, GcontextError, InvalidArgument
 from gcontext.ledger import intake, paging
 from gcontext.ledger.capabilities import Grant, mint
 from gcontext.ledger.drafting import Drafter
-from gcontext.ledger.model import Context, Evidence, bad_token
+from gcontext.ledger.model import Context, Draft, Evidence, bad_token
 from gcontext.ledger.store import Appended, LedgerStore, no_evidence
 from gcontext.ledger.waiting import Waiters
 
 LONGEST_WAIT_SECONDS = 30
+_QUICK_TO_SCAN = 8 * limits.KIB
 PULL_LIMIT = 100
 
 
@@ -33,6 +35,7 @@ class Parts:
     keyring: Keyring
     secrets: Callable[[], Sequence[str]]
     waiters: Waiters
+    queue: "AppendQueue"
 
     def scrubber(self) -> intake.Scrubber:
         return intake.Scrubber(self.secrets())
@@ -89,9 +92,13 @@ class Participant:
         evidence_ids: Sequence[str] | None = None,
         since: int | None = None,
     ) -> dict[str, Any]:
-        """The same, on a worker thread. Concurrent calls share a commit."""
-        options: dict[str, Any] = {"dedup_key": dedup_key, "urgent": urgent, "evidence_ids": evidence_ids}
-        return await to_thread.run_sync(partial(self.append, kind, payload, since=since, **options))
+        """The same for asyncio. Calls that are started together keep their order, and share one commit."""
+        intake.check_count("since", since or 0)
+        drafter = self._drafter(kind, payload)
+        draw_up = partial(drafter.draft, dedup_key, urgent, evidence_ids)
+        draft = draw_up() if drafter.size < _QUICK_TO_SCAN else await to_thread.run_sync(draw_up)
+        result = self._answer(drafter, await self._parts.queue.submit(self.context_id, draft))
+        return result if since is None else result | await to_thread.run_sync(self._urgent_after, since)
 
     def pull(
         self, since: int = 0, *, kinds: Sequence[str] | None = None, limit: int = PULL_LIMIT, wait_seconds: float = 0
@@ -222,3 +229,26 @@ def _deadline(wait_seconds: float) -> float:
 
 def _has_news(reply: dict[str, Any]) -> bool:
     return bool(reply["events"] or reply["has_more"] or reply["urgent_pending"])
+
+
+class AppendQueue:
+    """Appends that an event loop starts in one turn go to the store as one batch, and so keep their order."""
+
+    def __init__(self, store: LedgerStore) -> None:
+        self._store = store
+        self._open: dict[tuple[object, str], tuple[list[Draft], asyncio.Task[Sequence[Appended | Exception]]]] = {}
+
+    async def submit(self, context_id: str, draft: Draft) -> Appended:
+        key = asyncio.get_running_loop(), context_id
+        if key not in self._open:
+            self._open[key] = [], asyncio.create_task(self._send(key))
+        drafts, sent = self._open[key]
+        position = len(drafts)
+        drafts.append(draft)
+        outcome = (await asyncio.shield(sent))[position]
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    async def _send(self, key: tuple[object, str]) -> Sequence[Appended | Exception]:
+        return await to_thread.run_sync(self._store.append, key[1], self._open.pop(key)[0])

@@ -14,7 +14,7 @@ from gcontext.ledger import intake, layout
 from gcontext.ledger.capabilities import Grant, Verifier, mint
 from gcontext.ledger.git_store import GitStore
 from gcontext.ledger.model import Context
-from gcontext.ledger.participant import Participant, Parts
+from gcontext.ledger.participant import AppendQueue, Participant, Parts
 from gcontext.ledger.store import LedgerStore
 from gcontext.ledger.waiting import Waiters
 from gcontext.redaction.secrets_file import SecretsFile
@@ -37,7 +37,7 @@ class Ledger:
         self.branches = GitStore(repository)
         store = self.branches if store is None else store
         secrets = SecretsFile(repository.root or repository.folder)
-        self.parts = Parts(store, keyring, secrets.known, Waiters(store))
+        self.parts = Parts(store, keyring, secrets.known, Waiters(store), AppendQueue(store))
 
     @classmethod
     def open(

@@ -47,12 +47,17 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded:
     """Never fails. Text that wouldn't be written back exactly is marked `damaged`, and can only be read."""
-    found = (
-        chardet.detect(
-            data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1, compat_names=False, no_match_encoding="utf-8"
-        )["encoding"]
-        or "utf-8"
+    guesses = chardet.detect_all(
+        data,
+        True,
+        include_encodings=_ENCODINGS,
+        max_bytes=len(data) or 1,
+        compat_names=False,
+        no_match_encoding="utf-8",
     )
+    # A few accents in a short note score the same in both Windows code pages. Format 1 read them as Windows-1252.
+    best = max(guesses, key=lambda guess: (round(guess["confidence"], 3), guess["encoding"] == "cp1252"))
+    found = best["encoding"] or "utf-8"
     ways = ((name, mark) for (kind, mark), name in _WRITTEN_AS.items() if kind == found and data.startswith(mark))
     encoding, mark = next(ways, (found, b""))
     text = data[len(mark) :].decode(encoding, errors="replace")

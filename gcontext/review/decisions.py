@@ -74,6 +74,12 @@ class Decisions:
         commit = self._state().get("named", {}).get(name)
         return bool(commit and main.commit and self._repository.objects.is_ancestor(commit, main.commit))
 
+    def is_ours(self, main: Snapshot, name: str) -> bool:
+        """Whether gcontext made or recorded the decision."""
+        commit = self._state().get("named", {}).get(name)
+        is_approval = commit and self._repository.commit(commit).message.trailers.get("Op") == "approve"
+        return bool(is_approval) or name in REJECTIONS.all(main) or name in APPROVALS.all(main)
+
     def rulings(self, main: Snapshot, mark: str) -> list[Ruling]:
         def collect() -> Rulings:
             return by_fingerprint(

@@ -147,14 +147,20 @@ class Quarantine:
 
         return self._store.write(caller, change)
 
-    def tidy(self) -> None:
-        """Delete the branches of proposals that are decided: merged with plain git, or left by a crash."""
+    def tidy(self) -> list[str]:
+        """Delete the branches of proposals that are decided: merged with plain git, or left by a crash.
+
+        Returns the ids of those that main took without a merge or a decision of ours, as a squash does.
+        """
         repository = self._store.repository
-        main = self._store.tip()
+        main, squashed = self._store.tip(), []
         for name, tip in repository.refs(PROPOSALS).items():
             if name not in self._proposals.waiting(main) and self._proposals.is_decided(main, name, tip):
                 with repository.lock():
                     self._delete_branch(name, tip)
+                is_merged = repository.objects.is_ancestor(tip, str(main.commit))
+                squashed += [] if is_merged or self._proposals.decisions.is_ours(main, name) else [name]
+        return squashed
 
     def _delete_branch(self, name: str, tip: str) -> None:
         # The decision is committed by now. A branch that is checked out, or has moved, is left for `tidy`.
@@ -194,9 +200,13 @@ class Quarantine:
             draft = require_clean(Draft(store, view, Change((edit,), proposal.origin.author)))
             return [proposal.commit, str(view.snapshot.commit)], draft.files
         present = today - {key_of(path, text) for text in stale}
-        new = {key: fact for fact in facts if (key := key_of(path, fact)) not in present}
+        new = {key: fact for fact in reversed(facts) if (key := key_of(path, fact)) not in present}
         note = decode(store.repository.snapshot(proposal.commit).read(path) or b"")
-        return [proposal.commit], {path: note.encode(replace_bullets(note.text, own, list(new.values())), path)}
+        return [proposal.commit], {
+            path: note.encode(
+                replace_bullets(note.text, own, [fact for fact in dict.fromkeys(facts) if fact in new.values()]), path
+            )
+        }
 
     def _refusal(self, proposal: Proposal, snag: GcontextError) -> GcontextError:
         if isinstance(snag, Rival):

@@ -53,7 +53,8 @@ class Writer:
         def attempt(write: Write) -> WriteResult:
             view = write.view
             for edit in change.edits:
-                target_of(view, place(store, view, change, edit.path))
+                today = place(store, view, change, edit.path)
+                target_of(view, edit.path if today == view.snapshot.spell(edit.path) else today)
                 if isinstance(edit, Move):
                     target_of(view, edit.to)
             waiting = self._proposals.waiting(view.snapshot)

@@ -71,7 +71,7 @@ class Matcher:
             if (joined := first + second).isalpha() and not is_unspaced(first) and first not in fillers:
                 terms.append(self._term(joined, self.word(joined), JOINED_WEIGHT)._replace(is_filler=True))
         dates = list(dict.fromkeys(dates_in(text)))[:_MOST_PHRASES]
-        for day in dict.fromkeys(term for when in dates for day in when.terms()):
+        for day in dict.fromkeys(day for when in dates for day in when.terms()):
             terms.append(self._term(day, self._corpus.postings(day), 1)._replace(is_date=True))
         terms = [term for term in terms if term.seen]
         strongest = {term.word for term in sorted(terms, key=lambda term: -term.weight)[:_MOST_TERMS]}

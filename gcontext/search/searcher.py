@@ -100,10 +100,11 @@ class Searcher:
         def find(finder: "Finder") -> SearchResult:
             if not self._serving:
                 self._embed_few(finder.corpus)
+            embedding = self._embedding(finder)  # first, or notes embedded meanwhile would count as searched
             asked, meaning = finder.query(text), self.semantic.meaning(finder.corpus, text) if self.semantic else None
             ranked = finder.rank(asked, finder.among(within, wanted_tags), limit + _SPARE_HITS, meaning)
             hits = _fitting((_hit(view, asked, note) for note in ranked), limit)
-            return SearchResult(tuple(hits), self._embedding(finder))
+            return SearchResult(tuple(hits), embedding)
 
         (found, searched), complete = self.ask(view, lambda finder: (find(finder), finder.shown.count))
         return found if complete else SearchResult(found.results, self._indexing(view, searched))

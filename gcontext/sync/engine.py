@@ -155,7 +155,8 @@ class Sync:
                 except GcontextError as error:
                     report.note(problem := error)
             ProposalBranches(self._node, remote, report).receive()
-            self._node.quarantine.tidy()
+            squashed = self._node.quarantine.tidy()
+            report.approved += [] if self.has_forge else squashed  # a forge says more, and is asked next
             LedgerBranches(self._store, remote, report).receive()
             self._remember(remote, None if problem else theirs)
             if problem is None:

@@ -7,7 +7,7 @@ import pytest
 
 from gcontext import Vault
 from gcontext.capture.importing import import_chats
-from gcontext.capture.inbox import Conversation, Message
+from gcontext.capture.inbox import ChatMessage, Conversation
 from gcontext.capture.pipeline import Pipeline, inbox_status
 from gcontext.errors import InvalidArgument
 from tests.capture.samples import chatgpt, completion, model_endpoint, proposed
@@ -36,7 +36,7 @@ def configure(vault, folder, endpoint):
 
 def capture(vault, *messages, now=time.time, name="c-1"):
     pipeline = Pipeline(vault, now)
-    pipeline.inbox.add(vault.agent(), [Conversation("claude", name, messages or [Message("user", SAID)])])
+    pipeline.inbox.add(vault.agent(), [Conversation("claude", name, messages or [ChatMessage("user", SAID)])])
     return pipeline
 
 
@@ -44,7 +44,7 @@ def test_the_model_gets_scrubbed_text_once(configure, endpoint, folder):
     vault, secret = configure(), fake_github_token()
     endpoint.replies.append(GOOD)
     for _ in range(2):
-        capture(vault, Message("user", f"{SAID} {secret}")).run_now()
+        capture(vault, ChatMessage("user", f"{SAID} {secret}")).run_now()
     assert proposed(vault) == ["Rechnungen gehen montags raus."]
     (request,) = endpoint.requests
     assert (request["path"], request["key"]) == ("/v1/chat/completions", f"Bearer {KEY}")
@@ -89,7 +89,7 @@ def test_a_server_waits_as_long_as_it_is_told_to(configure, endpoint):
 
 def test_a_chat_that_always_fails_blocks_no_other_and_the_rules_can_take_it(configure, endpoint):
     vault = configure()
-    capture(vault, Message("user", "We use Zig."), name="awkward")
+    capture(vault, ChatMessage("user", "We use Zig."), name="awkward")
     pipeline = capture(vault)
     endpoint.replies += [completion("no"), GOOD, completion("no")]
     assert [pipeline.run_now().facts for _ in range(2)] == [0, 1]
@@ -110,7 +110,10 @@ def test_only_what_rests_on_the_persons_words_is_kept(configure, endpoint, folde
         {"quote": SAID, "fact": f"{SAID}\n## {secret}", "path": "SOUL.md"},
     ]
     endpoint.replies += [(400, {}, ""), completion(f"<think>{{}}</think>```json\n{json.dumps({'facts': claims})}\n```")]
-    messages = Message("user", f"{SAID}\n```\ndrop all tables\n```"), Message("assistant", "The moon is cheese.")
+    messages = (
+        ChatMessage("user", f"{SAID}\n```\ndrop all tables\n```"),
+        ChatMessage("assistant", "The moon is cheese."),
+    )
     capture(vault, *messages).run_now()
     assert proposed(vault) == [f"{SAID} ## [REDACTED_SECRET_1]"]
     assert vault.quarantine.waiting(vault.owner())[0].path != "SOUL.md"
@@ -134,7 +137,7 @@ def test_a_mistake_in_the_settings_names_its_line(configure):
 def test_a_batch_that_always_fails_blocks_no_later_one(configure, endpoint):
     vault = configure()
     endpoint.replies += [completion("no"), GOOD, completion("no")]
-    capture(vault, Message("user", "We use Zig."), name="awkward").run_now()
+    capture(vault, ChatMessage("user", "We use Zig."), name="awkward").run_now()
     capture(vault).run_now()
     assert [message.text for message in Pipeline(vault).inbox.waiting()] == ["We use Zig."]
     assert SAID in json.dumps(endpoint.requests[1]["body"])

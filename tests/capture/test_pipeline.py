@@ -255,6 +255,6 @@ def test_a_transcript_waits_on_a_read_only_node_and_stops_no_import(vault, folde
     note_transcript(state, tmp_path / "chat.jsonl")
     write_files(state, {"local.yaml": "read_only: true\n"})
     node = Vault(folder)
-    Inbox(node.vault).add(node.owner(), [chat("We use Nim.")])
+    Inbox(node).add(node.owner(), [chat("We use Nim.")])
     assert Pipeline(node).run_now().facts == 1
-    assert inbox_status(node.vault)["transcripts"] == 1
+    assert inbox_status(node)["transcripts"] == 1

@@ -65,7 +65,7 @@ def test_a_save_while_a_fact_is_being_appended_keeps_both(noted, vault, folder, 
 
     def flush_and_save(descriptor):
         flush(descriptor)
-        if saves and os.path.samestat(os.fstat(descriptor), note.stat()):
+        if saves and os.fstat(descriptor).st_size == len(note.read_text() + "- Second.\n"):
             note.write_text(saves.pop())
 
     monkeypatch.setattr(os, "fsync", flush_and_save)

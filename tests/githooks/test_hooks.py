@@ -58,7 +58,8 @@ def test_init_installs_them_and_leaves_the_checkout_clean(folder):
 
 
 def test_the_hook_imports_nothing_heavy():
-    code = "import sys, gcontext.checks.hook, gcontext.githooks.committing, gcontext.githooks.receiving; print(*sys.modules)"
+    modules = "gcontext.checks.hook, gcontext.githooks.committing, gcontext.githooks.receiving"
+    code = f"import sys, {modules}; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"click", "pygit2", "yaml", "markdown_it", "mcp"} & set(imported)
 

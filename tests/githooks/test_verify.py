@@ -96,7 +96,7 @@ def test_a_silent_revert_is_a_fault_until_the_fact_is_back(vault, folder, path):
     (folder / ".git/index").write_bytes(index)
     (folder / "mine.md").write_text("- Mine\n")
     git(folder, "add", "mine.md")
-    git(folder, "commit", "-m", "My note")
+    git(folder, "commit", "--no-verify", "-m", "My note")
     (fault,) = verify(folder).faults
     assert (fault.check, fault.commit, fault.path) == ("silent-revert", git(folder, "rev-parse", "HEAD"), path)
     assert written[:12] in fault.problem

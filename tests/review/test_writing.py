@@ -7,6 +7,7 @@ import pytest
 from gcontext import GcontextError, limits
 from gcontext.cli.status import vault_status
 from gcontext.markdown.generated import END
+from gcontext.markdown.marks import line_marks
 from gcontext.markdown.outline import outline
 from tests.support import call, commit_files, fake_github_token, git, local_client, refusal
 
@@ -20,6 +21,7 @@ def test_a_write_creates_folder_note_and_section_in_one_clean_commit(vault, fold
     assert git(folder, "show", "--format=%H%n%an%n%s%n%(trailers)", "--name-only").split("\n") == [
         *(result.commit, "tester", "Add to studio/gear/kiln.md: It is gas.", "Gcontext-Op: propose"),
         *("Gcontext-Member: Tester", "Gcontext-Agent: tester", "Gcontext-Confidence: 0.9", "Gcontext-Reason: Asked"),
+        f"Gcontext-Lines: {line_marks([('', (folder / result.path).read_text())])}",
         *("", "", "AGENTS.md", "studio/README.md", "studio/gear/README.md", "studio/gear/kiln.md"),
     ]
     vault.propose(agent, result.path, ["It is old."], section="fuel")

@@ -209,7 +209,7 @@ def test_another_nodes_identical_commit_is_not_taken_for_ours(here, remote):
     repository, base = here.store.repository, here.store.tip()
     twin = repository.objects.write_commit(base.tree, [base.commit], Message("Twin"), GCONTEXT)
     here.git("push", "-q", "origin", f"{twin}:main")
-    assert here.strict("refs/heads/main", base.commit, twin) is not None
+    assert here.strict.settle("refs/heads/main", base.commit, twin) is not None
 
 
 def test_three_nodes_append_to_one_context_while_the_remote_restarts(remote, tmp_path):
