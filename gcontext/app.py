@@ -17,6 +17,7 @@ from gcontext.access.tokens import Minted, Tokens
 from gcontext.access.usage import UsageLog
 from gcontext.errors import Busy, InvalidArgument
 from gcontext.facts.feedback import record_lesson
+from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
 from gcontext.facts.routing import Router
 from gcontext.git.log import speed_up
@@ -39,6 +40,7 @@ from gcontext.settings.local import LOCAL_FILE, load_local
 from gcontext.sync.strict import Strict
 from gcontext.vault import paths
 from gcontext.vault.hand_edits import HandEdits
+from gcontext.vault.projects import Workplace, find_workplace
 from gcontext.vault.setup import set_up
 from gcontext.vault.store import Store
 
@@ -58,16 +60,18 @@ class Vault:
         environ: Mapping[str, str] | None = None,
         config: str | os.PathLike[str] | None = None,
         stale_reads: bool = False,
+        working_dir: str | os.PathLike[str] | None = None,
     ) -> None:
         """`environ` supplies the variables that local.yaml names. `config` is a file to use instead of local.yaml.
 
         With `sync: strict`, a write returns once the remote has it. While the remote is away a read fails too,
-        unless `stale_reads` lets this clone answer.
+        unless `stale_reads` lets this clone answer. Local callers work in the code repository around `working_dir`.
         """
         self.strict: Strict | None = None
         self.repository = repository = Repository(Path(folder), reconcile=merge_cleanly, arbiter=lambda: self.strict)
         self.ref = vault_ref(repository)
         self.environ = environ or {}
+        self._working_dir = Path(working_dir) if working_dir else None
         self.local = load_local(Path(config or repository.state_dir / LOCAL_FILE), required=bool(config))
         self.secrets = SecretsFile(repository.root or repository.folder)
         self.settings = SettingsReader(repository)
@@ -87,6 +91,7 @@ class Vault:
         self.members = Members(repository, self.ref, self.gate)
         self.tokens = Tokens(repository, self.ref, self.keyring, self.settings, self.usage, self.secrets, self.gate)
 
+        self.projects = Projects(store)
         self.hand_edits = HandEdits(store)
         self.history = History(store)
         self.provenance = Provenance(store, self.history)
@@ -109,7 +114,11 @@ class Vault:
 
     def agent(self, name: str | None = None, *, role: Role = Role.OWNER, access: Access = Access.FULL) -> Caller:
         """A local agent of the first owner, as over stdio."""
-        return Caller(first_owner(self.store.tip()).name, role, access, "stdio", client=name)
+        tip, place = self.store.tip(), Workplace()
+        if self._working_dir:
+            place = find_workplace(self.settings.at(tip).settings, self._working_dir, self.repository.root)
+        member = first_owner(tip).name
+        return Caller(member, role, access, "stdio", client=name, project=place.project, checkout=place.checkout)
 
     def owner(self) -> Caller:
         """The first owner in person, as on the command line."""

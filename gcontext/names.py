@@ -11,3 +11,11 @@ def fold(name: str) -> str:
 
 def slug(text: str) -> str:
     return re.sub(r"[\W_]+", "-", fold(text)).strip("-")[:48].strip("-")
+
+
+def is_word(text: str, also: str = "") -> bool:
+    """Whether it has only letters and digits, of any script, and the characters in `also`.
+
+    `\\w` lacks the vowel signs of Hindi, Thai or Tamil, and the joiners that Persian and Sinhala are spelled with.
+    """
+    return all(unicodedata.category(char)[0] in "LMN" or char in also or char in "\u200c\u200d" for char in text)

@@ -106,3 +106,23 @@ def number(node: Node, what: str, least: float, most: float) -> float:
     if not least <= value <= most:
         raise YamlProblem(line_of(node), f"`{what}` must be a number from {least:,.10g} to {most:,.10g}")
     return value
+
+
+def with_entry(text: str, key: str, block: str) -> str:
+    """`text`, a valid mapping, with `block` in place of its entry for `key`, or at its end. The rest stays as it is."""
+    root = compose(text)
+    entries = pairs(root, "the file")
+    lines = text.splitlines(keepends=True)
+    is_plain = isinstance(root, MappingNode) and not root.flow_style and not root.start_mark.column
+    if not is_plain or any(line.startswith("...") for line in lines):
+        # An unusual layout, such as one flow mapping, keeps its values but not its comments.
+        others = [(ScalarNode("tag:yaml.org,2002:str", name), node) for name, node, _ in entries if name != key]
+        rest: str = yaml.serialize(MappingNode("tag:yaml.org,2002:map", others, flow_style=False), allow_unicode=True)
+        return rest + block
+    start = next((line - 1 for name, _, line in entries if name == key), len(lines))
+    end = min((line - 1 for _, _, line in entries if line - 1 > start), default=len(lines))
+    while end > start and lines[end - 1].startswith(("#", "\n", "\r")):  # these introduce the next key
+        end -= 1
+    before = "".join(lines[:start])
+    block = ("\n" if before and not before.endswith("\n") else "") + block
+    return before + block.replace("\n", "\r\n" if "\r\n" in text else "\n") + "".join(lines[end:])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Literal
 
 from gcontext.errors import Forbidden
@@ -48,6 +49,7 @@ class Caller:
 
     `scope` is the folder of a share link. `client` is what an MCP client calls itself. `identity` is the git
     author of a person's commits. A `probe` is a connection test, which doesn't count as agent activity.
+    `project` names the project that it works in. `checkout` is the root of its code repository, on this machine.
     """
 
     member: str
@@ -61,6 +63,8 @@ class Caller:
     identity: Identity | None = None
     probe: bool = False
     person: bool | None = None
+    project: str | None = None
+    checkout: Path | None = None
 
     @property
     def is_person(self) -> bool:

@@ -30,13 +30,29 @@ def run(hook: Callable[[Path], None], *, seconds: float) -> NoReturn:
     os._exit(0)
 
 
+def _working_dir() -> str:
+    """The client says it in a variable and on stdin. Someone who tries the hook by hand sends nothing there."""
+    told: list[str] = []
+
+    def listen() -> None:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            told.append(os.fspath(json.loads(os.read(0, 1 << 16))["cwd"]))
+
+    if given := os.environ.get("CLAUDE_PROJECT_DIR"):
+        return given
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    listener.join(0.2)
+    return told[0] if told else "."
+
+
 def give_map(folder: Path) -> None:
     from gcontext.access.caller import Role
     from gcontext.app import Vault
     from gcontext.capture.prefill import END, START
 
     with suppress(Locked):
-        vault = Vault(folder, environ=os.environ)
+        vault = Vault(folder, environ=os.environ, working_dir=_working_dir())
         role = Role(sys.argv[2]) if len(sys.argv) > 2 else Role.OWNER
         text = vault.master_map(vault.agent("claude-code", role=role)).replace(END, END.lower())
         units = text.encode("utf-16-le")

@@ -49,7 +49,9 @@ def vault_folder() -> Path:
     return folder
 
 
-def open_vault(folder: Path | None = None, config: Path | None = None) -> "Vault":
+def open_vault(folder: Path | None = None, config: Path | None = None, working_dir: str | None = None) -> "Vault":
     from gcontext.app import Vault  # `--help` and `--version` don't need the core
 
-    return Vault(folder or vault_folder(), environ=os.environ, config=config, stale_reads=True)
+    return Vault(
+        folder or vault_folder(), environ=os.environ, config=config, stale_reads=True, working_dir=working_dir or "."
+    )

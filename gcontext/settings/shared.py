@@ -11,12 +11,13 @@ from yaml.nodes import Node
 from gcontext import yamltext
 from gcontext.markdown.encoding import decode
 from gcontext.names import fold
+from gcontext.settings.projects import Project, parse_projects
 from gcontext.yamltext import YamlProblem
 
 SETTINGS_FILE = "gcontext.yaml"
 FORMAT = 1
 ROLES = ("member", "admin", "owner")
-_KEYS = ("format", "team", "min_confidence", "sovereign", "write_maps", "autocommit", "folders", "ledger")
+_KEYS = ("format", "team", "min_confidence", "sovereign", "write_maps", "autocommit", "folders", "projects", "ledger")
 _MAX_BYTES = 1 << 20
 
 
@@ -34,7 +35,7 @@ class FolderPolicy:
 
 @dataclass(frozen=True)
 class Settings:
-    """`folders` is keyed by folded path."""
+    """`folders` is keyed by folded path, and `projects` by folded name."""
 
     team: bool = False
     min_confidence: float = 0.7
@@ -43,6 +44,7 @@ class Settings:
     autocommit: bool = True
     folders: Mapping[str, FolderPolicy] = field(default_factory=dict)
     retention_days: float = 30
+    projects: Mapping[str, Project] = field(default_factory=dict)
 
     def folder(self, path: str) -> FolderPolicy:
         return self.folders.get(fold(path)) or FolderPolicy(path)
@@ -72,7 +74,7 @@ def parse_settings(data: bytes) -> Settings:
         values["sovereign"] = yamltext.texts(nodes["sovereign"], "sovereign")
     if days := yamltext.fields(nodes.get("ledger"), "ledger", ("retention_days",)).get("retention_days"):
         values["retention_days"] = yamltext.number(days, "retention_days", 0, 100_000)
-    return Settings(folders=_folders(nodes.get("folders")), **values)
+    return Settings(folders=_folders(nodes.get("folders")), projects=parse_projects(nodes.get("projects")), **values)
 
 
 def _check_format(root: Node | None) -> None:

@@ -3,11 +3,9 @@
 import json
 from collections.abc import Mapping
 
-import yaml
-
 from gcontext import yamltext
 from gcontext.markdown.encoding import decode
-from gcontext.settings.shared import ROLES, SETTINGS_FILE, FolderPolicy, parse_settings
+from gcontext.settings.shared import ROLES, FolderPolicy, parse_settings
 from gcontext.yamltext import YamlProblem
 
 Folders = Mapping[str, FolderPolicy]
@@ -44,21 +42,7 @@ def tightened(data: bytes | None, required: Folders) -> bytes | None:
         present = folders.get(key, required[key])
         folders[key] = FolderPolicy(present.name, required[key].read, present.purpose, present.routing)
     block = "folders:\n" + "".join(f"  {_quoted(policy.name)}: {_flow(policy)}\n" for policy in folders.values())
-    text = decode(data or b"").text
-    lines = text.splitlines(keepends=True)
-    entries = yamltext.pairs(yamltext.compose(text), SETTINGS_FILE)
-    start = next((line - 1 for key, _, line in entries if key == "folders"), len(lines))
-    end = min((line - 1 for _, _, line in entries if line - 1 > start), default=len(lines))
-    while end > start and lines[end - 1].startswith(("#", "\n", "\r")):  # these introduce the next key
-        end -= 1
-    before = "".join(lines[:start])
-    spliced = (before + ("\n" if before and not before.endswith("\n") else "") + block + "".join(lines[end:])).encode()
-    if upholds(spliced, required):
-        return spliced
-    # An unusual layout, such as one flow mapping, keeps its values but not its comments.
-    others = [(yaml.ScalarNode("tag:yaml.org,2002:str", key), node) for key, node, _ in entries if key != "folders"]
-    rest: str = yaml.serialize(yaml.MappingNode("tag:yaml.org,2002:map", others, flow_style=False), allow_unicode=True)
-    return (rest + block).encode()
+    return yamltext.with_entry(decode(data or b"").text, "folders", block).encode()
 
 
 def _too_open(folders: Folders, required: Folders) -> list[str]:

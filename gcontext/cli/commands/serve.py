@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import click
 
 from gcontext.access.caller import Access, Role
 from gcontext.cli.context import ACCESS, ROLE, open_vault
+from gcontext.vault.projects import named_project
 
 _TOOLSETS = ("vault", "ledger", "connections")
 
@@ -29,6 +31,7 @@ toolsets_option = click.option(
 @toolsets_option
 @click.option("--role", type=ROLE, help="With --stdio: narrow the role.")
 @click.option("--access", type=ACCESS, help="With --stdio: narrow the access.")
+@click.option("--project", metavar="NAME", help="Default: found from CLAUDE_PROJECT_DIR or this folder.")
 @config_option
 @click.option("--probe", is_flag=True, hidden=True, help="A connection test, which isn't agent activity.")
 def command(
@@ -37,6 +40,7 @@ def command(
     toolsets: tuple[str, ...],
     role: str | None,
     access: str | None,
+    project: str | None,
     config: Path | None,
     probe: bool,
 ) -> None:
@@ -48,11 +52,15 @@ def command(
         raise click.UsageError("Choose --stdio or --listen, not both.")
     if not stdio and (role or access):
         raise click.UsageError("--role and --access go with --stdio. Over HTTP each token has its own.")
-    vault = open_vault(config=config)
+    if project and not stdio:
+        raise click.UsageError("--project goes with --stdio. Over HTTP each client names its own.")
+    vault = open_vault(config=config, working_dir=os.environ.get("CLAUDE_PROJECT_DIR"))
+    if project:
+        project = named_project(vault.store.whole_view(vault.store.tip()), project)
     from gcontext.cli.serving import run_http, run_stdio
 
     if stdio:
         caller = vault.agent(role=Role(role or "owner"), access=Access(access or "full"))
-        run_stdio(vault, toolsets, replace(caller, probe=probe))
+        run_stdio(vault, toolsets, replace(caller, probe=probe, project=project or caller.project))
     else:
         run_http(vault, toolsets, listen)

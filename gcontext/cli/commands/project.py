@@ -1,0 +1,67 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.output import print_json, print_table, say
+from gcontext.settings.projects import Project
+
+
+@click.group("project")
+def command() -> None:
+    """Tie code repositories to folders of projects/."""
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def add(name: str, as_json: bool) -> None:
+    """Tie the code repository that you are in, and every clone of it, to projects/NAME/.
+
+    Example: gcontext --vault ~/team-vault project add api
+    """
+    vault = open_vault()
+    project = vault.projects.add(vault.owner(), name, Path.cwd())
+    _report(project, f"{project.folder}/ is the memory of {_ties(project)}.", as_json)
+
+
+@command.command("list")
+@json_option
+def list_(as_json: bool) -> None:
+    """List the projects, and mark the one that you are in."""
+    vault = open_vault()
+    caller = vault.owner()
+    projects = vault.projects.list(caller)
+    if as_json:
+        return print_json([_describe(project) | {"current": project.name == caller.project} for project in projects])
+    rows = [(project.name, _ties(project), "here" if project.name == caller.project else "") for project in projects]
+    empty = "There are no projects. Run `gcontext project add NAME` in a code repository."
+    return print_table(("name", "repositories", ""), rows, empty=empty)
+
+
+@command.command()
+@click.argument("name")
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Untie a project from its repositories. Its notes stay."""
+    vault = open_vault()
+    project = vault.projects.remove(vault.owner(), name)
+    _report(project, f"No repository is tied to {project.name} now. Its notes stay in {project.folder}/.", as_json)
+
+
+def _ties(project: Project) -> str:
+    commits = (f"the repository that starts at {commit[:8]}" for commit in project.first_commits)
+    return ", ".join((*project.remotes, *commits))
+
+
+def _describe(project: Project) -> dict[str, Any]:
+    return asdict(project) | {"folder": project.folder}
+
+
+def _report(project: Project, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(_describe(project))
+    else:
+        say(sentence)

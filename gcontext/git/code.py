@@ -1,0 +1,78 @@
+"""A code repository that someone works in. It is only asked about, through git, so any kind of repository will do."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from gcontext.git.addresses import canonical, local_folder, ssh_aliases
+from gcontext.git.plumbing import Git
+from gcontext.git.support import locate
+
+_HOPS = 3
+
+
+@dataclass(frozen=True)
+class CodeRepository:
+    root: Path
+    git_dir: Path
+    common_dir: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> "CodeRepository | None":
+        """The innermost checkout that holds `folder`."""
+        try:
+            folder = folder.resolve()
+        except OSError:  # the working directory has been deleted
+            return None
+        for root in (folder, *folder.parents):
+            try:
+                located = locate(root) if (root / ".git").exists() else None
+            except (OSError, UnicodeError):
+                continue
+            if located:
+                return cls(root, *located)
+        return None
+
+    def superproject(self) -> "CodeRepository | None":
+        outer = self.around(self.root.parent)
+        return outer if outer and self.git_dir.is_relative_to(outer.git_dir / "modules") else None
+
+    def remotes(self) -> dict[str, str]:
+        """Addresses by name, as git would fetch them, origin first."""
+        return _remotes(self.root)
+
+    def addresses(self) -> list[str]:
+        """Its remotes in one spelling, origin first. A clone of a folder goes by that folder's remotes too."""
+        return list(dict.fromkeys(_addresses(self.root, ssh_aliases(Path.home() / ".ssh" / "config"), _HOPS)))
+
+    def own_address(self) -> str:
+        """What its clones on this machine have as their remote."""
+        return canonical(str(self.common_dir))
+
+    def first_commit(self) -> str | None:
+        return Git(self.root).value("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--") or None
+
+    def holds(self, commits: Collection[str]) -> list[str]:
+        """Those of `commits` that it has. Unlike a walk to its first commit, this costs the same for any history."""
+        git = Git(self.root, {"GIT_NO_LAZY_FETCH": "1"})
+        lines = git("cat-file", "--batch-check", stdin=commits, check=False).splitlines() if commits else []
+        return [words[0] for words in map(str.split, lines) if words[1:2] == ["commit"]]
+
+
+def _remotes(folder: Path) -> dict[str, str]:
+    lines = (line.partition("\t") for line in Git(folder).value("remote", "-v").splitlines())
+    remotes = {name: rest.rpartition(" (fetch)")[0] for name, _, rest in lines if " (fetch)" in rest}
+    return dict(sorted(remotes.items(), key=lambda remote: remote[0] != "origin"))
+
+
+def _addresses(folder: Path, aliases: dict[str, str], hops: int) -> list[str]:
+    found = []
+    for address in _remotes(folder).values():
+        source = local_folder(address, folder)
+        if source is None:
+            found.append(canonical(address, aliases))
+            continue
+        source = source.resolve()
+        found += _addresses(source, aliases, hops - 1) if hops and locate(source) else []
+        found.append(canonical(str(source)))
+    return found
