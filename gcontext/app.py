@@ -23,6 +23,7 @@ from gcontext.facts.routing import Router
 from gcontext.git.log import speed_up
 from gcontext.git.repository import Repository
 from gcontext.githooks.keeping import keep_hooks
+from gcontext.history.authorship import Authorship
 from gcontext.history.log import History
 from gcontext.history.provenance import Provenance
 from gcontext.history.undo import Undo
@@ -94,6 +95,7 @@ class Vault:
         self.projects = Projects(store)
         self.hand_edits = HandEdits(store)
         self.history = History(store)
+        self.authorship = Authorship(store, self.history.past)
         self.provenance = Provenance(store, self.history)
         self.undo = Undo(store, self.history)
         self.proposals = Proposals(store)

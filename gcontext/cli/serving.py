@@ -68,6 +68,7 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
     ledger = Ledger(vault.repository, vault.local, vault.keyring)
     gateway.services += [
         Watcher(vault.store, vault.quarantine.tidy),
+        vault.authorship.keep_up,
         every(30, partial(repack_if_due, vault.repository)),
         _distilling(Pipeline(vault)),  # a mistake under `distiller` stops the start
         *ledger_tools.retention(ledger),

@@ -1,5 +1,6 @@
 """Long runs of history, newest first, which git reads many times faster than libgit2 can be made to."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,6 +14,7 @@ EVERYTHING = 1 << 30
 _LOG = ("-c", "log.follow=false", "log", "-z", "--no-show-signature", "--no-notes", "--encoding=UTF-8")
 _FORMAT = "--format=%H%n%P%n%ct%n%at%n%an%n%cn%n%B"
 _BUFFERED = {"GIT_FLUSH": "0"}  # into a pipe, git otherwise writes each commit by itself
+_COMMITTER = re.compile(rb"^committer (.*?) ?<.*> (\d+)", re.MULTILINE)
 _KINDS: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
 
 
@@ -51,6 +53,13 @@ def read_log(repository: Repository, revisions: Sequence[str], paths: Sequence[s
 def _record(text: str) -> LogRecord:
     commit, parents, committed, time, author, committer, message = text.split("\n", 6)
     return LogRecord(commit, parents.split(), int(committed or 0), int(time or 0), author, committer, message)
+
+
+def read_record(repository: Repository, commit: str) -> LogRecord:
+    """One commit, read without starting git."""
+    read, committer = repository.commit(commit), _COMMITTER.search(repository.objects.blob(commit))
+    name, committed = (committer[1].decode(errors="replace"), int(committer[2])) if committer else ("", read.time)
+    return LogRecord(commit, [*read.parents], committed, read.time, read.author.name, name, read.text)
 
 
 def read_diffs(repository: Repository, pairs: Sequence[tuple[str, str]]) -> list[list[FileChange]]:

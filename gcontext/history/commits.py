@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from gcontext.git.log import EVERYTHING, LogRecord, read_diffs, read_log
+from gcontext.git.log import EVERYTHING, LogRecord, read_diffs, read_log, read_record
 from gcontext.git.message import GCONTEXT, Message
 from gcontext.git.objects import FileChange, Snapshot
 from gcontext.git.renames import NEARBY_SECONDS
@@ -126,6 +126,15 @@ def events(
         if not (event.folded and folded.issuperset(event.folded)):  # two clones may each approve it
             yield event
         folded.update(event.folded)
+
+
+def event_of(repository: Repository, commit: str, forge: ForgeApprovals | None = None) -> LoggedCommit:
+    """One commit, read without starting git."""
+    _, parents, _, time, author, committer, text = read_record(repository, commit)
+    event = LoggedCommit(commit, parents, time, author, committer, text, forge=forge)
+    if len(event.parents) == 2:
+        _fold_proposal(repository, event)
+    return event
 
 
 def _may_hide_its_author(record: LogRecord, forge: ForgeApprovals | None) -> bool:

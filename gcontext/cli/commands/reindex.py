@@ -15,6 +15,7 @@ def command(as_json: bool) -> None:
     vault.gate.check()
     with progress_bars() as progress:
         notes = vault.searcher.rebuild(progress)
+        vault.authorship.fill(progress)
     if as_json:
         print_json({"notes": notes})
     else:

@@ -1,0 +1,107 @@
+"""The index of dates and authors agrees with history, and tells a reader nothing of what is closed to it."""
+
+import pytest
+
+from gcontext import Vault
+from gcontext.access.caller import Role
+from gcontext.history import line_index
+from gcontext.history.undo import Selection
+from tests.support import commit_files, everything_stored, fake_github_token, git
+
+OLD, NEW = "projects/a.md", "projects/b.md"
+FACT = "The kiln is gas."
+CLOSED = "format: 1\nfolders:\n  finance: {read: admin}\n"
+
+
+@pytest.fixture
+def origin(vault, agent):
+    return lambda path, text=FACT, caller=agent: vault.authorship.of(vault.store.view(caller), path, text)
+
+
+def test_a_line_has_its_date_agent_source_and_reason(vault, folder, agent, origin, monkeypatch):
+    monkeypatch.setenv("GIT_AUTHOR_DATE", "2021-03-04T10:00:00Z")
+    commit_files(folder, {OLD: "# A\r\n\r\n- Runs over\r\n  two lines.\r\n"})
+    written = vault.propose(agent, OLD, [FACT], source="kiln.py:3", reason="Measured")
+    by_hand, by_agent = origin(OLD, "Runs over two lines."), origin(OLD)
+    assert (by_hand.date, by_hand.agent, by_hand.source) == ("2021-03-04", "Tester", None)
+    assert (by_agent.commit, by_agent.agent) == (written.commit, "tester")
+    assert (by_agent.source, by_agent.reason, by_agent.trailers["Op"]) == ("kiln.py:3", "Measured", "propose")
+    assert by_agent.order > by_hand.order
+    assert vault.authorship.lines(vault.store.view(agent), OLD, [1, 2, 4, 99]) == {1: by_hand, 4: by_hand}
+    assert origin(OLD, "Never said.") is None
+
+
+@pytest.mark.parametrize("steps", ["one", "copy first", "delete first"])
+def test_a_line_keeps_its_origin_through_moves(vault, folder, agent, origin, steps):
+    written = vault.propose(agent, OLD, [FACT]).commit
+    for old, new in ((OLD, NEW), (NEW, OLD)):
+        text = (folder / old).read_text()
+        if steps == "copy first":
+            commit_files(folder, {new: text})
+        (folder / old).unlink()
+        if steps == "delete first":
+            commit_files(folder, {})
+        commit_files(folder, {new: text})
+        assert origin(new).commit == written
+
+
+def test_reformatting_and_mended_links_change_no_credit(vault, folder, agent, origin):
+    commit_files(folder, {"Kiln.md": "# Kiln\n"})
+    vault.propose(agent, OLD, [FACT, "See [[Kiln]] first."])
+    git(folder, "mv", "Kiln.md", "Oven.md")
+    commit_files(folder, {OLD: f"# A\n\n- See [[Oven]] first.\n    * {FACT}\n".encode("utf-16")})
+    assert origin(OLD).agent == origin(OLD, "See [[Oven]] first.").agent == "tester"
+
+
+def test_approval_undo_amend_and_reset(vault, folder, agent, owner, origin):
+    vault.quarantine.approve(owner, vault.propose(agent, OLD, [FACT], confidence=0.1).proposal_id)
+    assert origin(OLD).agent == "tester"
+    vault.propose(vault.agent("other"), OLD, replaces=[FACT])
+    vault.undo.apply(owner, Selection(agent="other"))
+    assert origin(OLD).agent == "tester"
+    vault.propose(agent, NEW, ["Theirs."])
+    assert origin(NEW, "Theirs.").agent == "tester"
+    (folder / NEW).write_text((folder / NEW).read_text() + "- Mine.\n")
+    git(folder, "commit", "-a", "--amend", "--no-edit")
+    assert (origin(NEW, "Theirs.").agent, origin(NEW, "Mine.").agent) == ("tester", "Tester")
+    assert origin(NEW, "Theirs.").commit == git(folder, "rev-parse", "HEAD")
+
+
+def test_a_line_from_a_closed_note_dates_from_when_it_left(vault, folder, agent, origin):
+    commit_files(folder, {"gcontext.yaml": CLOSED})
+    vault.propose(agent, "finance/pay.md", [FACT], source="payroll")
+    (folder / "finance/pay.md").write_text("# Pay\n")
+    moved = commit_files(folder, {NEW: f"- {FACT}\n"})
+    seen = origin(NEW, caller=vault.agent("m", role=Role.MEMBER))
+    assert (seen.commit, seen.agent, seen.source) == (moved, "Tester", None)
+    assert origin(NEW).source == "payroll"
+
+
+def test_a_redacted_line_is_dated_and_no_text_is_stored(vault, folder, agent):
+    commit_files(folder, {OLD: "# A\n"})
+    written = commit_files(folder, {OLD: f"# A\n- Uses {fake_github_token()}\n"})
+    assert vault.authorship.lines(vault.store.view(agent), OLD)[2].commit == written
+    assert everything_stored(folder).count(fake_github_token().encode()) == 1
+
+
+def test_new_lines_are_dated_first_and_old_ones_fill_in(vault, folder, agent, origin, monkeypatch):
+    monkeypatch.setattr(line_index, "_FIRST_WAIT", 0)
+    monkeypatch.setattr(line_index, "_SLICE", 0)
+    for number in range(6):
+        vault.propose(agent, OLD, [f"Fact {number}."])
+    assert origin(OLD, "Fact 5.") and origin(OLD, "Fact 0.") is None
+    vault.authorship.fill()
+    assert origin(OLD, "Fact 0.").agent == "tester"
+
+
+def test_a_damaged_index_is_made_again_and_a_shallow_clone_credits_no_one(vault, folder, agent, tmp_path):
+    vault.propose(agent, OLD, [FACT])
+    (vault.repository.state_dir / "lines-1.sqlite").write_bytes(b"not a database" * 100)
+    assert vault.authorship.of(vault.store.view(agent), OLD, FACT).agent == "tester"
+    vault.propose(vault.agent("later"), NEW, ["Another."])
+    git(tmp_path, "clone", "--depth=1", folder.as_uri(), "shallow")
+    clone = Vault(tmp_path / "shallow")
+    assert clone.authorship.of(clone.store.view(agent), OLD, FACT) is None
+    git(tmp_path / "shallow", "fetch", "--unshallow")
+    clone = Vault(tmp_path / "shallow")
+    assert clone.authorship.of(clone.store.view(agent), OLD, FACT).agent == "tester"
