@@ -1,5 +1,6 @@
 """ChatGPT's and Claude's exports and Claude Code's transcripts. None has a stable schema: unknown types are skipped."""
 
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,6 +20,7 @@ _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201")
 _INJECTED = re.compile(r"<(system-reminder|ide_\w+)>.*?(?:</\1>|\Z)", re.DOTALL)
 _NOT_TYPED = ("<command-", "<local-command-", "<bash-", "<task-notification", "<user-prompt-", "[Request interrupted")
 _TITLE_KEYS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
+_LATEST_SECOND = 1e11
 _PART_CHARS = 4_000_000
 
 
@@ -67,9 +69,12 @@ def _text(value: object) -> str:
 
 def _time(value: object) -> float | None:
     with suppress(ValueError, OverflowError):
-        return (
-            clock.epoch(value) if isinstance(value, str) else float(value) if isinstance(value, int | float) else None
-        )
+        if isinstance(value, str) and not value.replace(".", "", 1).isdecimal():
+            return clock.epoch(value)
+        moment = float(value) if isinstance(value, str | int | float) else math.nan
+        while _LATEST_SECOND < moment < math.inf:  # milliseconds, or finer
+            moment /= 1_000
+        return moment if math.isfinite(moment) else None
     return None
 
 
@@ -125,10 +130,26 @@ def _claude(item: _Json, roles: set[str]) -> Conversation:
     roles.update(str(raw.get("sender")) for raw in item["chat_messages"])
     messages = [
         ChatMessage(role, _claude_text(raw, role), _time(raw.get("created_at")))
-        for raw in item["chat_messages"]
+        for raw in _kept_branch(item["chat_messages"], item.get("current_leaf_message_uuid"))
         if (role := _ROLES.get(raw.get("sender")))
     ]
     return Conversation("claude", _id(item), messages, _text(item.get("name")), _time(item.get("created_at")))
+
+
+def _kept_branch(messages: list[_Json], leaf: object) -> list[_Json]:
+    """An edited prompt or a retried reply forks the chat. The branch that was written to last is the one kept."""
+    by_id = {raw.get("uuid"): raw for raw in messages}
+    parents = {raw.get("parent_message_uuid") for raw in messages} - {None}
+    if not parents or None in by_id:  # older exports are a plain list
+        return messages
+    ends = [raw for raw in reversed(messages) if raw["uuid"] not in parents]
+    current: _Json | None = by_id.get(leaf) or max(ends, key=lambda raw: _time(raw.get("created_at")) or 0)
+    branch: dict[object, _Json] = {}
+    while current and current["uuid"] not in branch:
+        branch[current["uuid"]] = current
+        current = by_id.get(current.get("parent_message_uuid"))
+    # With no message under another, the parent is a placeholder that says nothing about order.
+    return list(reversed(branch.values())) if parents & by_id.keys() else messages
 
 
 def _claude_text(raw: _Json, role: str) -> str:

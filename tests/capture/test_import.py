@@ -232,3 +232,27 @@ def test_claudes_flat_text_serves_when_the_persons_blocks_are_empty(read):
     for message in item["chat_messages"]:
         message["content"][0]["text"] = ""
     assert read({"c.json": json.dumps([item])}) == (["We use Zig.", ""], [])
+
+
+@pytest.mark.parametrize("edited", [0, 2])
+def test_only_the_kept_branch_of_a_claude_chat_is_read(read, edited):
+    chat = claude("a", "One", "Two", "Three", "Four")
+    first = chat["chat_messages"]
+    for number, message in enumerate(first):
+        message.update(uuid=f"m{number}", parent_message_uuid=f"m{number - 1}", created_at=f"2031-03-0{number + 1}")
+    first.append({**first[edited], "uuid": "edit", "text": "Edited", "content": [], "created_at": "2031-03-09"})
+    assert read({"c.json": json.dumps([chat])}) == ([*["One", "Two"][:edited], "Edited"], [])
+
+
+@pytest.mark.parametrize("stamp", [1_700_000_000, 1_700_000_000_000, "1700000000000", 1_700_000_000_000_000])
+def test_times_are_read_in_any_unit(tmp_path, stamp):
+    write_files(
+        tmp_path,
+        {
+            "c.json": json.dumps(
+                [{"uuid": "a", "chat_messages": [{"sender": "human", "text": "Hi", "created_at": stamp}]}]
+            )
+        },
+    )
+    (chat,) = read_export(tmp_path / "c.json")
+    assert chat.messages[0].time == 1_700_000_000
