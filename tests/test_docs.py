@@ -31,14 +31,28 @@ def test_every_command_and_tool_is_documented(vault):
     assert [name for name in assemble(vault, ("vault", "ledger", "connections")).gateway.tools if name not in ALL] == []
 
 
-def test_every_documented_command_line_parses():
+def faults_in_commands(markdown):
+    """The command lines, in code spans and shell blocks, that name a command or option that there isn't."""
     known = dict(commands())
-    for line in re.findall(r"(?:^|`|/)gcontext ((?:--vault \S+ )?[a-z]+(?: [^`#|&\n]*)?)(?:`|#|$)", ALL, re.MULTILINE):
-        words = re.sub(r"^--vault \S+ ", "", line).split()
+    code = [*re.findall(r"(?s)```(?:sh|ini|yaml)\n(.*?)```", markdown), *re.findall(r"(?<!`)`([^`\n]+)`", markdown)]
+    for line in re.findall(r"(?m)(?:^ *|/|&& |run: )gcontext +(?:--vault \S+ )?([a-z][^#|&\n]*)", "\n".join(code)):
+        words = line.split()
         path = max((path for path in known if tuple(words[: len(path)]) == path), key=len, default=None)
-        if path:  # prose can start a line with the product's name too
-            options = {name for param in known[path].params for name in (*param.opts, *param.secondary_opts)}
-            assert set(re.findall(r"(?<![\w-])--[a-z-]+", " ".join(words))) <= options | {"--help"}, line
+        if path is None or (isinstance(known[path], click.Group) and re.match("[a-z]", "".join(words[len(path) :]))):
+            yield line
+            continue
+        options = {name for param in known[path].params for name in (*param.opts, *param.secondary_opts)}
+        if not set(re.findall(r"(?<![\w-])--[a-z-]+", line)) <= options | {"--help"}:
+            yield line
+
+
+def test_every_documented_command_line_parses():
+    assert [line for page in PAGES.values() for line in faults_in_commands(page)] == []
+
+
+@pytest.mark.parametrize("line", ["forget it", "token burn", "log --colour"])
+def test_a_command_that_does_not_exist_is_noticed(line):
+    assert list(faults_in_commands(f"`gcontext {line}`\n\n```sh\ngcontext {line}\n```\n")) == [line, line]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,7 +1,5 @@
 """Driving the real extension in Chromium, as a person and the browser's clock would."""
 
-import time
-
 from tests.support import eventually
 
 FLAGS = [
@@ -23,11 +21,12 @@ _RING = """() => new Promise((resolve) => {
   chrome.alarms.onAlarm.addListener(function rung() { chrome.alarms.onAlarm.removeListener(rung); resolve(); });
   chrome.alarms.create("tick", {when: Date.now(), periodInMinutes: 600});
 })"""
-
-
-def idle():
-    """Leave the extension time to do something that it must not. A slow machine can't make this fail a test."""
-    time.sleep(0.6)
+_SETTLE = """async () => {
+  const tabs = await chrome.tabs.query({});
+  const answers = await Promise.allSettled(tabs.map(({id}) => chrome.tabs.sendMessage(id, {type: "settle"})));
+  await chrome.runtime.sendMessage({type: "settle"});
+  return answers.filter(({value}) => value === true).length;
+}"""
 
 
 class Browser:
@@ -98,6 +97,11 @@ class Browser:
         page = self._new_page()
         page.goto(f"{self.origin}/pages/popup.html")
         return page
+
+    def idle(self):
+        """Wait until each chat page and the worker say that they have acted on all that has happened."""
+        chats = [page for page in self._opened if not page.is_closed() and page.url.startswith("https://")]
+        eventually(lambda: self.options.evaluate(_SETTLE) == len(chats))
 
     def stored(self):
         return self.options.evaluate("chrome.storage.local.get()")

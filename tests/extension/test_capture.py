@@ -4,7 +4,7 @@ import pytest
 
 from gcontext import Vault
 from gcontext.capture.inbox import Inbox
-from tests.extension.browser import idle, prefilled, say
+from tests.extension.browser import prefilled, say
 from tests.extension.relay import HANG_UP, LOSE_THE_ANSWER
 from tests.extension.sites import CHATGPT, CLAUDE, GEMINI, GROK, LAYOUTS
 from tests.support import eventually, fake_github_token, http_server
@@ -38,7 +38,7 @@ def test_a_chat_is_sent_after_five_quiet_minutes_even_with_its_tab_closed(browse
     browser.until_waiting("Two")
     page.close()
     browser.pass_minutes(4)
-    idle()
+    browser.idle()
     assert relay.captures == []
     browser.deliver(1)
     assert relay.texts == [["One", "Two"]]
@@ -96,7 +96,7 @@ def test_a_chat_arrives_once_when_the_server_was_down_and_the_worker_stopped(bro
     with http_server(folder, listen=server.url):
         browser.deliver(1)
         browser.pass_minutes(5)
-        idle()
+        browser.idle()
     assert [message.text for message in Inbox(vault).waiting()] == ["I prefer stoneware."]
     assert vault.audit.path.read_text().count('"extension_capture"') == 1
 
@@ -132,7 +132,7 @@ def test_a_rate_limit_is_waited_out(browser, relay):
     eventually(lambda: "retryAt" in browser.stored())
     relay.reset()
     browser.pass_minutes(5)
-    idle()
+    browser.idle()
     assert relay.requests == []
     browser.deliver(5)
 

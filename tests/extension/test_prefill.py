@@ -4,7 +4,7 @@ import pytest
 
 from gcontext import Role
 from gcontext.capture.prefill import END, START
-from tests.extension.browser import draft, idle, prefilled
+from tests.extension.browser import draft, prefilled
 from tests.extension.relay import HANG_UP
 from tests.extension.sites import CHATGPT, CLAUDE, GEMINI, GROK, LAYOUTS
 from tests.support import eventually
@@ -27,7 +27,7 @@ def test_each_new_chat_is_prefilled_once_in_its_own_box_and_not_sent(browser, si
     assert draft(page).endswith("\nHello")
     page.click("#send")
     page.evaluate("go(site.saved + 'older')")
-    idle()
+    browser.idle()
     assert draft(page) == ""
 
     page.evaluate("go(site.new)")
@@ -40,13 +40,13 @@ def test_a_deleted_prefill_stays_deleted(browser):
     page.keyboard.press("Control+a")
     page.keyboard.press("Delete")
     page.evaluate("drawComposer()")
-    idle()
+    browser.idle()
     assert draft(page) == ""
 
 
 def test_a_box_that_comes_late_or_is_redrawn_is_prefilled(browser):
     page = browser.open(GROK, before="bottom.replaceChildren()")
-    idle()
+    browser.idle()
     assert other_editors(page) == ""
     page.evaluate("drawComposer()")
     text = prefilled(page)
@@ -56,7 +56,7 @@ def test_a_box_that_comes_late_or_is_redrawn_is_prefilled(browser):
 
 def test_a_draft_is_left_alone(browser):
     page = browser.open(CLAUDE, before="box().textContent = 'My own words'")
-    idle()
+    browser.idle()
     assert draft(page) == "My own words"
 
 
@@ -69,7 +69,7 @@ def test_what_is_typed_while_the_vault_answers_is_left_alone(browser, relay):
     page.locator(".box").press_sequentially("Quick")
     typed.set()
     eventually(lambda: "context" in browser.stored())
-    idle()
+    browser.idle()
     assert draft(page) == "Quick"
 
 
@@ -86,7 +86,7 @@ def test_an_open_dialog_gets_nothing_and_only_delays_the_prefill(browser):
     dialog = "<dialog><div class='other ProseMirror' contenteditable='true'></div></dialog>"
     show = f'document.body.insertAdjacentHTML("beforeend", "{dialog}"); document.querySelector("dialog").showModal()'
     page = browser.open(GROK, before=show)
-    idle()
+    browser.idle()
     page.evaluate("document.querySelector('dialog').close()")
     assert prefilled(page) and other_editors(page) == ""
 
@@ -94,20 +94,20 @@ def test_an_open_dialog_gets_nothing_and_only_delays_the_prefill(browser):
 @pytest.mark.parametrize("path", ["/settings/profile", "/new?q=hello"])
 def test_other_pages_are_not_prefilled(browser, path):
     page = browser.open(CLAUDE, path)
-    idle()
+    browser.idle()
     assert draft(page) == ""
 
 
 @each_layout
 def test_temporary_chats_are_neither_prefilled_nor_captured(browser, site):
     page = browser.open(site, before="setPrivate(true)")
-    idle()
+    browser.idle()
     assert draft(page) == ""
     page.fill(".box", "Off the record")
     page.click("#send")
     # As on the real sites, the address changes while the old messages are still on the page.
     page.evaluate("setPrivate(false, site.saved + 'ordinary')")
-    idle()
+    browser.idle()
     page.evaluate("thread.replaceChildren(); say('user', 'On the record')")
     browser.until_waiting("On the record")
     assert browser.waiting() == {"ordinary": ["On the record"]}
@@ -155,7 +155,7 @@ def test_a_locked_vault_is_not_prefilled_its_map_is_dropped_and_captures_wait(br
         eventually(lambda: "Larkspur" not in str(browser.stored()))
         browser.open_chat(CLAUDE, "locked", "I keep the spare key with Odo.")
         browser.pass_minutes(5)
-        idle()
+        browser.idle()
         assert draft(page) == ""
         assert "locked" in browser.stored()["problem"] and list(browser.waiting()) == ["locked"]
     browser.deliver(1)
@@ -179,5 +179,5 @@ def test_a_members_key_only_prefills_and_only_what_members_may_read(browser, ser
     assert "glazes" in text and "payroll" not in text
     page.keyboard.type("I am a member.")
     page.click("#send")
-    idle()
+    browser.idle()
     assert browser.waiting() == {}

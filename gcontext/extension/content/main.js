@@ -24,18 +24,30 @@ function watch({ site, markers }) {
   );
   const observer = new MutationObserver(lookSoon);
   let timer = 0;
+  /** @type {Promise<unknown>} */
+  let updates = Promise.resolve();
 
   /** @param {Prefill | Capture} part */
   function update(part) {
     // An updated or removed extension leaves its old scripts running in open tabs.
-    if (chrome.runtime?.id) part.update().catch(() => setTimeout(lookSoon, RETRY_MS));
-    else observer.disconnect();
+    if (!chrome.runtime?.id) return observer.disconnect();
+    const done = part.update().catch(() => setTimeout(lookSoon, RETRY_MS));
+    updates = updates.then(() => done);
   }
 
   function look() {
     timer = 0;
     update(capture);
     update(prefill);
+  }
+
+  /** Resolves once the page as it is now has been acted on. The second look sees what the first one did. */
+  async function settle() {
+    for (let looks = 0; looks < 2; looks++) {
+      await updates;
+      look();
+    }
+    await updates;
   }
 
   function lookSoon() {
@@ -47,7 +59,11 @@ function watch({ site, markers }) {
   navigation.addEventListener("navigate", look);
   navigation.addEventListener("currententrychange", lookSoon);
   addEventListener("pagehide", () => update(capture));
-  chrome.runtime.onMessage.addListener((_message, _sender, respond) => {
+  chrome.runtime.onMessage.addListener((message, _sender, respond) => {
+    if (message?.type === "settle") {
+      settle().then(() => respond(true));
+      return true;
+    }
     /** @type {PageCheck} */
     const check = {
       site: site.id,

@@ -8,6 +8,8 @@ import { read } from "./storage.js";
 import { prefillFor, refresh, refreshIfStale } from "./vault.js";
 
 const ALARM = "tick";
+/** @type {Promise<unknown>} */
+let ticks = Promise.resolve();
 
 /** What a chat site's content script may ask. @type {Record<string, (site: Site, body: any) => Promise<unknown>>} */
 const forSites = {
@@ -24,6 +26,7 @@ const forOwnPages = {
   status,
   refresh,
   discard,
+  settle: () => ticks.then(() => true),
   sendNow: () => deliver({ now: true }),
 };
 
@@ -72,7 +75,10 @@ chrome.runtime.onMessage.addListener((message, sender, respond) => {
   );
   return true;
 });
-chrome.alarms.onAlarm.addListener(() => refreshIfStale().finally(deliver));
+chrome.alarms.onAlarm.addListener(() => {
+  const tick = refreshIfStale().finally(deliver);
+  ticks = Promise.allSettled([ticks, tick]).then(() => {});
+});
 chrome.runtime.onStartup.addListener(keepAlarm);
 chrome.runtime.onInstalled.addListener(async ({ reason }) => {
   if (reason === "install" && !(await read("settings")).settings) await chrome.runtime.openOptionsPage();
