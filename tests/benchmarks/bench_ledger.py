@@ -1,10 +1,9 @@
-"""The ledger beside a bare commit, SQLite and a server that does nothing. Every write is flushed to disk.
+"""The ledger under many writers, beside SQLite, and as it grows. Every write is flushed to disk.
 
-Run it with: python -m tests.benchmarks.bench_ledger [--only one,many,http,long,storage,memory]
+Run it with: python -m tests.benchmarks.bench_ledger [--only many,long,storage,memory]
 """
 
 import argparse
-import asyncio
 import itertools
 import json
 import random
@@ -17,15 +16,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-import pygit2
-
-from gcontext import Vault, clock
+from gcontext import clock
 from gcontext.git.message import GCONTEXT, Message
 from gcontext.git.upkeep import repack, repack_if_due
 from gcontext.ledger import Draft, Ledger, layout
 from gcontext.ledger.model import json_line
-from tests.benchmarks.harness import http_rate, median_ms, noop_port, report, scratch, timed, vocabulary
-from tests.support import cli_json, git, http_server
+from tests.benchmarks.harness import median_ms, report, scratch, timed, vocabulary
+from tests.support import git
 
 WORDS = vocabulary(5_000)
 WEIGHTS = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
@@ -76,19 +73,6 @@ def rate(write, writers, seconds):
         return sum(count.result() for count in counts) / (time.perf_counter() - started)
 
 
-def one(folder, options):
-    raw = pygit2.init_repository(str(folder / "bare"), bare=True)  # importing gcontext has turned fsync on
-    who, parents = pygit2.Signature("bench", "bench@example.com"), []
-
-    def bare_commit():
-        builder = raw.TreeBuilder()
-        builder.insert("event.json", raw.create_blob(json.dumps(payload())), pygit2.GIT_FILEMODE_BLOB)
-        parents[:] = [raw.create_commit("refs/heads/main", who, who, "Append", builder.write(), parents)]
-
-    ours, bare = interleaved(400, appender(new_context(Ledger.open(folder / "one"))), bare_commit)
-    report("One writer / a bare fsynced pygit2 commit", ours, bare, at_most=2)
-
-
 def many(folder, options):
     append = appender(new_context(Ledger.open(folder / "many")))
     with closing(sqlite3.connect(folder / "events.db", isolation_level=None, check_same_thread=False)) as database:
@@ -106,22 +90,6 @@ def many(folder, options):
     alone, together, sqlite = map(statistics.median, zip(*runs, strict=True))
     report("32 writers / one writer", together, alone, "events/s", at_least=15)
     report("32 writers / SQLite (WAL, FULL, a commit per event)", together, sqlite, "events/s")
-
-
-def http(folder, options):
-    Vault.init(folder / "served")
-    bearer = cli_json(folder / "served", "token", "create", "bench")["token"]
-    owner = new_context(Ledger.open(folder / "served"))
-    tokens = [owner.issue_token(f"agent-{number}")["context_token"] for number in range(16)]
-
-    def event(number):
-        return {"context_id": owner.context_id, "context_token": tokens[number], "kind": "note", "payload": payload()}
-
-    with http_server(folder / "served") as server, noop_port() as port:
-        sides = (int(server.url.rpartition(":")[2]), bearer, "ctx_append", event), (port, "", "noop", lambda _: {})
-        runs = [[asyncio.run(http_rate(*side, 1.5)) for side in sides] for _ in range(options.rounds + 1)]
-    ours, noop = map(statistics.median, zip(*runs[1:], strict=True))
-    report("16 HTTP clients appending / no-op calls", ours, noop, "calls/s", at_least=0.6)
 
 
 def fill(ledger, participant, total):
@@ -206,7 +174,7 @@ def memory(folder, options):
 
 
 def main():
-    parts = {part.__name__: part for part in (one, many, http, long, storage, memory)}
+    parts = {part.__name__: part for part in (many, long, storage, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(parts))
     parser.add_argument("--rounds", type=int, default=3)

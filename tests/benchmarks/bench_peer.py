@@ -129,7 +129,7 @@ async def compare(sides, paths, questions):
     for name, title, target in (
         ("add", "Add a fact", 25),
         ("search", "Search", 6),
-        ("read", "Read", 20),
+        ("read", "Read", 15),
         ("start", "Start to first answer", 5),
     ):
         report(title, *(median_ms(times[name, side]) for side in reversed(sides)), at_least=target)

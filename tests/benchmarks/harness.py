@@ -1,22 +1,15 @@
 """What the benchmarks share. Each compares against a baseline taken in the same run, and prints the ratio."""
 
-import asyncio
 import itertools
-import json
 import os
 import random
-import socket
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support import eventually, sealed_environment, write_files
-
-NOOP_SERVER = str(Path(__file__).with_name("noop_server.py"))
+from tests.support import sealed_environment, write_files
 
 
 @contextmanager
@@ -52,58 +45,6 @@ def queries(count):
     """Three-word queries, from common to rare words of the made-up notes."""
     rng, words = random.Random(2), vocabulary()
     return [" ".join(words[int(10_000 ** rng.random())] for _ in range(3)) for _ in range(count)]
-
-
-def noop_client():
-    from mcp import Client, StdioServerParameters
-
-    return Client(StdioServerParameters(command=sys.executable, args=[NOOP_SERVER], env=dict(os.environ)))
-
-
-@contextmanager
-def noop_port():
-    """The no-op server over HTTP."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def listening():
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
-
-    with subprocess.Popen([sys.executable, NOOP_SERVER, str(port)]) as process:
-        try:
-            eventually(listening)
-            yield port
-        finally:
-            process.terminate()
-
-
-async def http_rate(port, token, tool, arguments, seconds, clients=16):
-    """Raw keep-alive connections: the SDK's client costs more CPU than the server that is being measured."""
-    version = "2026-07-28"
-    meta = {"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}}
-    head = (
-        f"POST /mcp HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nAuthorization: Bearer {token}\r\n"
-        "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
-        f"MCP-Protocol-Version: {version}\r\nMcp-Method: tools/call\r\nMcp-Name: {tool}\r\nContent-Length: "
-    )
-
-    async def client(number):
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        count = 0
-        while time.perf_counter() < started + seconds:
-            params = {"name": tool, "arguments": arguments(number), "_meta": meta}
-            body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-            writer.write(f"{head}{len(body)}\r\n\r\n{body}".encode())
-            headers = (await reader.readuntil(b"\r\n\r\n")).lower()
-            reply = json.loads(await reader.readexactly(int(headers.split(b"content-length:")[1].split()[0])))
-            assert "result" in reply and not reply["result"].get("isError"), reply
-            count += 1
-        writer.close()
-        return count
-
-    started = time.perf_counter()
-    return sum(await asyncio.gather(*map(client, range(clients)))) / (time.perf_counter() - started)
 
 
 def child_processes(parent):

@@ -23,8 +23,9 @@ from tests.support import git, sealed_environment
 COMMANDS = """
 status; read; read projects; read projects/kiln.md; search kiln; log; why projects/kiln.md; verify; init; reindex
 remember Glazes-need-a-day; undo HEAD --yes; quarantine list; quarantine show {waiting}; quarantine approve {waiting}
-remember Unsure --confidence 0.1; quarantine reject {last}; member list; member add member-two; member suspend member-two
-member resume member-two; token list; token create bot; token revoke {last}; share list; share create projects
+remember Unsure --confidence 0.1; quarantine reject {last}; member list; member add member-two
+member suspend member-two; member resume member-two
+ token list; token create bot; token revoke {last}; share list; share create projects
 key list; key rotate; key retire; console; hooks install; connect generic; connect cursor; connection list
 connection add other; connection trust studio --dry-run; ledger list; ledger show {context}; ledger tail {context}
 ledger token {context}; ledger purge --dry-run; import {top}/chats.json; distil; extension {top}/extension.zip; sync
