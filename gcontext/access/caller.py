@@ -40,7 +40,7 @@ def narrowest_access(*levels: Access) -> Access:
     return min(levels, key=lambda access: access.rank)
 
 
-Channel = Literal["cli", "console", "stdio", "token", "link", "share"]
+Channel = Literal["cli", "console", "stdio", "token", "link", "share", "grant"]
 
 
 @dataclass(frozen=True)

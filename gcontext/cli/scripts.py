@@ -49,7 +49,7 @@ def run_and_report(
             stream.write(printable(text) if stream.isatty() else text)
             stream.flush()
         if result.truncated:
-            warn("\nwarning: the output was cut to 40,000 characters.")
+            warn("\nwarning: the output was cut to 36,000 bytes.")
         if result.timed_out:
             warn("error: the script timed out. `gcontext run --timeout SECONDS` gives it longer.")
         elif result.exit_code:

@@ -22,7 +22,7 @@ from gcontext.git.upkeep import repack_if_due
 from gcontext.githooks.keeping import keep_hooks
 from gcontext.launch import own_command
 from gcontext.ledger.service import Ledger
-from gcontext.server import connection_tools, ledger_tools
+from gcontext.server import chatgpt, connection_tools, ledger_tools
 from gcontext.server.gateway import Gateway
 from gcontext.server.protocol import serve_stdio
 from gcontext.server.read_tools import INSTRUCTIONS, VaultResources, ask, read_tools
@@ -76,6 +76,7 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
     ]
     if "vault" in toolsets:
         _offer_vault(vault, gateway)
+        gateway.add_tools(chatgpt.adapt(gateway.tools, (vault.local.public_url or address.url) if address else ""))
     if "connections" in toolsets:
         _offer_connections(vault, gateway, over_http=address is not None)
     if "ledger" in toolsets:

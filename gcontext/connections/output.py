@@ -4,7 +4,9 @@ Nothing is scrubbed piece by piece. Each end is kept with a margin longer than a
 so neither a read boundary nor a cut can split a secret and let a part of it through.
 """
 
+from gcontext import replies
 from gcontext.connections.scrubbing import OutputScrubber
+from gcontext.replies import json_size
 
 _CUT = "\n[... output cut ...]\n"
 _LONGEST_CHARACTER = 4
@@ -35,15 +37,16 @@ class Capture:
 
 
 def fitted(stdout: Capture, stderr: Capture, limit: int) -> tuple[str, str, bool]:
-    """Both streams within one limit, and whether anything was cut. Each may use what the other leaves."""
+    """Both streams within `limit` bytes of JSON, and whether anything was cut. Each may use what the other leaves."""
     (out, out_cut), (err, err_cut) = stdout.scrubbed(), stderr.scrubbed()
-    shown_err = _fit(err, max(limit // 4, limit - len(out)))
-    return _fit(out, limit - len(shown_err)), shown_err, out_cut or err_cut or len(out) + len(err) > limit
+    shown_err = _fit(err, max(limit // 4, limit - json_size(out)))
+    shown_out = _fit(out, limit - json_size(shown_err))
+    return shown_out, shown_err, out_cut or err_cut or (shown_out, shown_err) != (out, err)
 
 
 def _fit(text: str, room: int) -> str:
-    if len(text) <= room:
+    if json_size(text) <= room:
         return text
     head, cut_already, tail = text.partition(_CUT)
-    end = (tail if cut_already else text)[-(room // 4) :]
-    return head[: room - len(end) - len(_CUT)] + _CUT + end
+    end = replies.tail(tail if cut_already else text, room // 4, json_size)
+    return replies.head(head, room - json_size(_CUT + end), json_size) + _CUT + end

@@ -12,7 +12,7 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from gcontext import limits
+from gcontext import replies
 from gcontext.connections.output import Capture, fitted
 from gcontext.connections.scrubbing import OutputScrubber
 
@@ -35,7 +35,7 @@ class _Listener(asyncio.SubprocessProtocol):
     """Unlike `Process.wait`, a protocol hears of the exit while a child of the process still holds its pipes."""
 
     def __init__(self, scrubber: OutputScrubber) -> None:
-        self.streams = {fd: Capture(scrubber, limits.REPLY_CHARS) for fd in (1, 2)}
+        self.streams = {fd: Capture(scrubber, replies.ROOM) for fd in (1, 2)}
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
 
@@ -83,7 +83,7 @@ async def run_process(
                 await listener.drained.wait()
         finally:
             transport.close()
-    out, err, truncated = await to_thread.run_sync(fitted, listener.streams[1], listener.streams[2], limits.REPLY_CHARS)
+    out, err, truncated = await to_thread.run_sync(fitted, listener.streams[1], listener.streams[2], replies.ROOM)
     code = transport.get_returncode()
     return RunResult(-signal.SIGKILL if code is None else code, out, err, waiting.cancelled_caught, truncated)
 

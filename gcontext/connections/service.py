@@ -1,6 +1,5 @@
 """`Connections`: the one core behind the connection tools, the commands and the console."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -8,7 +7,7 @@ from typing import Any
 
 from anyio import to_thread
 
-from gcontext import limits
+from gcontext import limits, replies
 from gcontext.access.caller import Access, Caller, Role
 from gcontext.app import Vault
 from gcontext.connections import layout
@@ -54,12 +53,13 @@ class Connections:
         tip = self._tip(caller, looking=True)
         found = [self._catalog.named(tip, name)] if name else self._catalog.all(tip)
         listed = [self._describe(connection) for connection in found]
+        warnings = self._secrets.warnings()
         if name:
             index = self._text(tip, layout.ConnectionPath(name, layout.INDEX)) or ""
-            room = max(limits.REPLY_CHARS - len(json.dumps(listed)), limits.REPLY_CHARS // 4)
+            spare = max(replies.ROOM - replies.json_size([listed, warnings]), replies.ROOM // 4)
+            room = len(replies.head(index, spare, replies.json_size))
             rest = f"\n[Cut. Use read_connection_file with offset={room} for the rest.]" if len(index) > room else ""
             listed[0]["index"] = index[:room] + rest
-        warnings = self._secrets.warnings()
         return {"connections": listed} | ({"warnings": warnings} if warnings else {})
 
     def read(self, caller: Caller, path: str, offset: int = 0) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class Connections:
             raise NotFound(f"no file at {clip(str(target))}", "See list_connections for what there is.")
         if not 0 <= offset <= len(text):
             raise InvalidArgument(f"offset {offset} is outside the file", f"It has {len(text):,} characters.")
-        end = offset + limits.REPLY_CHARS
+        end = offset + len(replies.head(text[offset:], replies.ROOM, replies.json_size))
         return {"content": text[offset:end], "commit": tip.commit} | ({"next_offset": end} if end < len(text) else {})
 
     def write(self, caller: Caller, path: str, content: str, expected_commit: str | None = None) -> WriteResult:

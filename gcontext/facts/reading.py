@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from gcontext import limits
+from gcontext import limits, replies
 from gcontext.access.caller import Caller
 from gcontext.errors import InvalidArgument
 from gcontext.history.log import History
@@ -23,7 +23,7 @@ from gcontext.vault.view import View
 
 MAP_URI = "gcontext://map"
 _SOUL_CHARS, _LESSON_CHARS, _PREFACE_CHARS = 2_500, 1_500, 1_500
-_INDEX_ENTRIES = 200
+_INDEX_ENTRIES, _INDEX_PREFACE_BYTES = 200, 8_000
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,22 @@ class Document:
         return self._summary().tags
 
 
-def page(text: str, offset: int = 0, limit: int | None = None, at: str | None = None) -> str:
-    """A slice by characters, followed by a line that gives the next offset if there is more."""
+def page(text: str, offset: int = 0, limit: int | None = None, at: str | None = None, *, beside: object = None) -> str:
+    """A slice by characters that fits in a reply, and then a line that gives the next offset if there is more.
+
+    `beside` is the rest of the JSON result, if the page is to be part of one.
+    """
     if offset < 0 or (limit is not None and limit < 1):
         raise InvalidArgument(
             "`offset` must be 0 or more, and `limit` 1 or more", "Leave them out to start at the top."
         )
     if offset > len(text):
         raise InvalidArgument(f"offset {offset} is past the end, at {len(text)}", "Start again from offset 0.")
-    end = offset + min(limit or limits.REPLY_CHARS, limits.REPLY_CHARS)
+    wanted = text[offset : offset + min(limit or replies.ROOM, replies.ROOM)]
+    if beside is None:
+        end = offset + len(replies.head(wanted, replies.ROOM))
+    else:
+        end = offset + len(replies.head(wanted, replies.ROOM - replies.json_size(beside), replies.json_size))
     more = f"\n[More follows: call read_context_file with {f'at={at} and ' if at else ''}offset={end}]"
     return text[offset:end] + (more if end < len(text) else "")
 
@@ -105,7 +112,7 @@ class Reader:
         if name == fold(paths.CHANGELOG) and not folder and not view.caller.is_guest:
             return _joined(_preface(view, paths.CHANGELOG), self._history.changelog(view))
         if name == fold(paths.FOLDER_INDEX) and folder and (found := view.find_folder(folder)):
-            return _folder_index(view, found, 0, preface_chars=limits.NOTE_BYTES)
+            return _folder_index(view, found, 0, whole_preface=True)
         return None
 
 
@@ -121,25 +128,28 @@ def _master_map(view: View, tools: bool) -> str:
     return _joined(preface, maps.routing_map(view, room, tools=tools), tail)
 
 
-def _folder_index(view: View, folder: str, offset: int, preface_chars: int = 8_000) -> str:
+def _folder_index(view: View, folder: str, offset: int, *, whole_preface: bool = False) -> str:
     folders, notes = view.listing(folder)
     total = len(folders) + len(notes)
     if not 0 <= offset <= total:
         raise InvalidArgument(f"offset {offset} is outside this folder's {total} entries", "Start from offset 0.")
     readme = paths.join(folder, paths.FOLDER_INDEX)
-    preface = _cut(_preface(view, readme), preface_chars, readme) if offset == 0 else ""
+    written = _preface(view, readme).strip() if offset == 0 else ""
+    preface = written if whole_preface else _cut(written, len(replies.head(written, _INDEX_PREFACE_BYTES)), readme)
     lines = [*maps.folder_head(view, folder), *([preface, ""] if preface else [])]
-    room = limits.REPLY_CHARS - 11_000
+    room = replies.ROOM - (0 if whole_preface else replies.text_size("\n".join(lines)))  # that one is paged as a note
     position = offset
-    while position < min(total, offset + _INDEX_ENTRIES) and room > 0:
+    while position < min(total, offset + _INDEX_ENTRIES):
         is_folder = position < len(folders)
         line = (
             maps.folder_line(view, folders[position])
             if is_folder
             else maps.note_line(view, *notes[position - len(folders)])
         )
+        room -= replies.text_size(line) + 1
+        if room < 0 and position > offset:
+            break
         lines.append(line)
-        room -= len(line) + 1
         position += 1
     if position < total:
         lines += ["", f"[{total - position:,} more: call read_folder_readme again with offset={position}]"]

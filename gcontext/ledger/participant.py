@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -18,7 +19,7 @@ from gcontext.errors import Forbidden, GcontextError, InvalidArgument
 from gcontext.ledger import intake, paging
 from gcontext.ledger.capabilities import Grant, mint
 from gcontext.ledger.drafting import Drafter
-from gcontext.ledger.model import Context, Draft, Evidence, bad_token
+from gcontext.ledger.model import Context, Draft, Evidence, bad_token, json_line
 from gcontext.ledger.store import Appended, LedgerStore, no_evidence
 from gcontext.ledger.waiting import Waiters
 
@@ -151,10 +152,13 @@ class Participant:
         return {"evidence_id": digest, "sha256": digest, "size": len(data), "redacted": scrub.count}
 
     def get_evidence(self, evidence_id: str, offset: int = 0, length: int | None = None) -> dict[str, Any]:
-        self._context()
+        context = self._context()
         intake.check_count("offset", offset)
         intake.check_count("length", length or 0)
-        data = self._store.evidence(self.context_id, evidence_id)
+        if named := re.fullmatch(rf"{paging.EVENT}([1-9][0-9]{{0,17}})", evidence_id):
+            data = self._payload(context, int(named[1]))
+        else:
+            data = self._store.evidence(self.context_id, evidence_id)
         if data is None:
             raise no_evidence(evidence_id)
         return paging.byte_range(data, offset, length)
@@ -166,6 +170,10 @@ class Participant:
         closed = self._store.close(self.context_id, self._grant.version)
         self._parts.waiters.changed()
         return {"max_seq": closed.max_seq}
+
+    def _payload(self, context: Context, seq: int) -> bytes | None:
+        event = next(iter(self._store.events(context.id, seq - 1, seq)), None) if seq <= context.max_seq else None
+        return json_line(event.as_dict()["payload"]).encode() if event else None
 
     def _drafter(self, kind: str, payload: object) -> Drafter:
         self._check_expiry()

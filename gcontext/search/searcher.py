@@ -1,6 +1,5 @@
 """Search as a caller sees it. numpy and Whoosh are loaded by the first search, not by opening a vault."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -9,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gcontext import limits
+from gcontext import limits, replies
 from gcontext.access.caller import Caller
 from gcontext.access.policy import Policy
 from gcontext.background import every
@@ -264,9 +263,9 @@ def _hit(view: View, query: "Query", note: "Ranked") -> Hit | None:
 
 
 def _fitting(hits: Iterator[Hit | None], limit: int) -> Iterator[Hit]:
-    room = limits.REPLY_CHARS - 200
+    room = replies.ROOM
     for _, hit in zip(range(limit), filter(None, hits), strict=False):
-        room -= len(json.dumps(vars(hit), ensure_ascii=False))
+        room -= replies.json_size(vars(hit)) + 2
         if room < 0:
             return
         yield hit

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
-from gcontext import limits
+from gcontext import limits, replies
 from gcontext.connections.process import RunResult
 from gcontext.connections.service import Connections
 from gcontext.server.tools import Call, Texts, Toolset
@@ -129,9 +129,10 @@ def _reply(call: Call, result: RunResult) -> dict[str, Any]:
 
 def _bounded(overview: dict[str, Any]) -> dict[str, Any]:
     """Connections that don't fit in one reply are given by name alone, under `more`."""
-    listed, size = overview["connections"], 0
+    listed = overview["connections"]
+    size = replies.json_size(overview | {"connections": [item["name"] for item in listed]})
     for count, connection in enumerate(listed):
-        size += len(json.dumps(connection, ensure_ascii=False))
-        if count and size > limits.REPLY_CHARS:
+        size += replies.json_size(connection)
+        if count and size > replies.ROOM:
             return overview | {"connections": listed[:count], "more": [item["name"] for item in listed[count:]]}
     return overview

@@ -14,6 +14,7 @@ from anyio import to_thread
 from mcp import types
 from starlette.routing import BaseRoute
 
+from gcontext import replies
 from gcontext.access.audit import AuditWriter, audit_entry
 from gcontext.access.caller import Access, Caller
 from gcontext.access.gate import Gate
@@ -40,6 +41,7 @@ class Gateway:
 
     `authenticate` turns an HTTP request's token, and whether it came in the URL, into a caller or raises BadToken.
     `fetch_token` may block to ask other nodes about a token that it refused, and says whether to try it again.
+    `oauth_at` is the server's public address, if it offers OAuth.
     """
 
     local: LocalSettings
@@ -48,6 +50,7 @@ class Gateway:
     authenticate: Callable[[str, bool], Caller]
     is_probe: Callable[[str], bool] = lambda header: False
     fetch_token: Callable[[str], bool] | None = None
+    oauth_at: str | None = None
     usage: UsageLog | None = None
     resources: Resources | None = None
     instructions: list[str] = field(default_factory=list)
@@ -85,6 +88,7 @@ class Gateway:
         except Exception:
             logger.exception("%s failed", name)
             return _failure("internal: the call failed unexpectedly. The server's log has the cause.")
+        value = replies.fit_text(value) if isinstance(value, str) else replies.fit_result(value)
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
         self.count(caller, text, read=tool.read_only)
         content: list[types.ContentBlock] = [types.TextContent(type="text", text=text)]
@@ -127,4 +131,5 @@ class Gateway:
 
 
 def _failure(text: str) -> types.CallToolResult:
+    text = replies.head(text, replies.ROOM)
     return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=True)

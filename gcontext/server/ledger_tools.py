@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import WithJsonSchema
 
 from gcontext.access.audit import AuditWriter, payload_sha256
 from gcontext.access.caller import Access, Caller, Role
@@ -12,6 +14,7 @@ from gcontext.errors import BadToken, Forbidden, InvalidArgument
 from gcontext.git.upkeep import repack_if_due
 from gcontext.ledger import Ledger, Participant
 from gcontext.ledger.intake import from_base64
+from gcontext.ledger.paging import with_preview
 from gcontext.ledger.participant import PULL_LIMIT
 from gcontext.ledger.retention import Purger
 from gcontext.server.gateway import Gateway
@@ -23,6 +26,7 @@ INSTRUCTIONS = (
 )
 ANYONE = Caller("anyone", Role.MEMBER, Access.FULL, "token")
 """The caller where context tokens are the only authorization."""
+Payload = Annotated[Any, WithJsonSchema({"type": ["object", "array", "string", "number", "boolean", "null"]})]
 
 
 def _readers(caller: Caller) -> bool:
@@ -91,7 +95,7 @@ def ledger_tools(ledger: Ledger) -> Toolset:
         context_id: str,
         context_token: str,
         kind: str,
-        payload: Any,
+        payload: Payload,
         dedup_key: str | None = None,
         urgent: bool = False,
         evidence_ids: Texts | None = None,
@@ -122,14 +126,14 @@ def ledger_tools(ledger: Ledger) -> Toolset:
         urgent_pending counts urgent events that this reply leaves out. limit=0 only peeks."""
         participant = join(call, context_id, context_token)
         call.audit["consumer_id"] = fit_for_log("consumer_id", consumer_id) or participant.producer_id
-        return await participant.pull_async(since, kinds=kinds, limit=limit, wait_seconds=wait_seconds)
+        return with_preview(await participant.pull_async(since, kinds=kinds, limit=limit, wait_seconds=wait_seconds))
 
     @tool(offered=_readers, read_only=True)
     def ctx_snapshot(
         call: Call, context_id: str, context_token: str, kinds: Texts | None = None, max_chars: int | None = None
     ) -> dict[str, Any]:
         """Get the timeline from its start, for a prompt. ctx_pull from max_seq gives all the rest."""
-        return join(call, context_id, context_token).snapshot(kinds=kinds, max_chars=max_chars)
+        return with_preview(join(call, context_id, context_token).snapshot(kinds=kinds, max_chars=max_chars))
 
     @tool(offered=_writers)
     def ctx_register_evidence(

@@ -15,7 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from gcontext import __version__
+from gcontext import __version__, replies
 from gcontext.access.caller import Caller
 from gcontext.errors import GcontextError, InvalidArgument, NotFound, clip
 from gcontext.git.message import one_line
@@ -56,7 +56,8 @@ def mcp_server(gateway: Gateway, local_caller: Caller | None = None, redact: Cal
 
     async def list_tools(context: Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         caller = caller_of(context)
-        return types.ListToolsResult(tools=[tool.listing for tool in gateway.tools.values() if tool.offered(caller)])
+        offered = (tool for tool in gateway.tools.values() if tool.offered(caller))
+        return types.ListToolsResult(tools=[tool.listing_for(caller) for tool in offered])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller, tool = caller_of(context), gateway.tools.get(params.name)
@@ -81,7 +82,7 @@ def mcp_server(gateway: Gateway, local_caller: Caller | None = None, redact: Cal
         def read(caller: Caller) -> str:
             if gateway.resources is None:
                 raise NotFound("this server has no resources", "Use its tools.")
-            text = gateway.resources.read(caller, str(params.uri))
+            text = replies.fit_text(gateway.resources.read(caller, str(params.uri)))
             gateway.count(caller, text, read=True)
             return text
 

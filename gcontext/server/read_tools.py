@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from mcp import types
 
-from gcontext import limits
 from gcontext.access.caller import Caller
 from gcontext.app import Vault
 from gcontext.errors import InvalidArgument, NotFound, clip
@@ -57,20 +56,21 @@ def read_tools(vault: Vault) -> Toolset:
     def fetch(call: Call, id: str) -> dict[str, Any]:
         """Get a note with its metadata, by a search result's id or by path."""
         note = vault.reader.document(call.caller, _path_in(id))
-        truncated = len(note.text) > limits.REPLY_CHARS
-        return {
+        found: dict[str, Any] = {
             "id": note.path,
             "title": note.title,
-            "text": page(note.text),
+            "text": "",
             "url": note_uri(note.path),
             "metadata": {
                 "path": note.path,
                 "tldr": note.tldr,
                 "tags": list(note.tags[:100]),
                 "commit": note.commit,
-                "truncated": truncated,
             },
         }
+        found["text"] = page(note.text, beside=[found, found["url"]])  # a link's `url` is longer
+        found["metadata"]["truncated"] = found["text"] != note.text
+        return found
 
     return tools
 

@@ -53,7 +53,8 @@ def writers(caller: Caller) -> bool:
 class Tool:
     """A plain function runs on a worker thread and a coroutine on the event loop. It returns text or a dict.
 
-    `offered` decides both whether a caller is shown the tool and whether it may call it.
+    `offered` decides both whether a caller is shown the tool and whether it may call it. A caller that `bare_for`
+    picks is shown the required arguments alone, and may still pass the others.
     """
 
     function: Callable[..., Any]
@@ -64,6 +65,8 @@ class Tool:
     open_world: bool = False
     budgets: Budgets | None = None
     description: str | None = None
+    output_schema: dict[str, Any] | None = None
+    bare_for: Callable[[Caller], bool] | None = None
 
     @property
     def name(self) -> str:
@@ -80,7 +83,20 @@ class Tool:
         if not self.read_only:
             hints.destructive_hint, hints.idempotent_hint = self.destructive, self.idempotent
         description = self.description or " ".join((self.function.__doc__ or "").split())
-        return types.Tool(name=self.name, description=description, input_schema=schema, annotations=hints)
+        return types.Tool(
+            name=self.name,
+            description=description,
+            input_schema=schema,
+            output_schema=self.output_schema,
+            annotations=hints,
+        )
+
+    def listing_for(self, caller: Caller) -> types.Tool:
+        if not (self.bare_for and self.bare_for(caller)):
+            return self.listing
+        schema = self.listing.input_schema
+        bare = schema | {"properties": {name: schema["properties"][name] for name in schema["required"]}}
+        return self.listing.model_copy(update={"input_schema": bare})
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         known = self._arguments.model_fields

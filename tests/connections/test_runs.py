@@ -175,7 +175,7 @@ async def test_a_flood_of_output_is_cut_in_bounded_memory(client):
     finally:
         tracemalloc.stop()
     assert peak < 10_000_000  # of 100 MB printed
-    assert done["truncated"] and len(done["stdout"]) + len(done["stderr"]) == 40_000
+    assert done["truncated"] and 35_000 < len(json.dumps(done)) <= 36_000
     assert done["stderr"].endswith("ValueError: the end\n")
     assert VALUE[:5] not in done["stdout"] and VALUE[-5:] not in done["stdout"]
 

@@ -37,9 +37,9 @@ async def test_paging_gives_everything_once(vault, folder):
         listed = "\n".join([part async for part in pages(client, "read_folder_readme", folder="many")])
         fetched = await call(client, "fetch", id="long.md")
         assert "invalid_argument" in await refusal(client, "read_context_file", path="long.md", offset=10**9)
-    assert "".join(read) == text and max(map(len, read)) == limits.REPLY_CHARS
+    assert "".join(read) == text and max(len(part.encode()) for part in read) <= limits.REPLY_BYTES
     assert sorted(map(int, re.findall(r"many/(\d+)", listed))) == list(range(450))
-    assert fetched["metadata"]["truncated"] and fetched["text"].startswith(read[0])
+    assert fetched["metadata"]["truncated"] and fetched["text"].startswith(read[0][:10_000])
 
 
 async def test_fetch_resources_and_the_prompt(vault, folder):
