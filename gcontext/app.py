@@ -8,9 +8,10 @@ from pathlib import Path
 
 from gcontext import limits
 from gcontext.access.audit import AuditLog
-from gcontext.access.caller import Access, Caller, Role
+from gcontext.access.caller import Access, Caller, Role, lowest_role
 from gcontext.access.gate import Gate
-from gcontext.access.members import Members, first_owner
+from gcontext.access.members import Members
+from gcontext.access.people import local_person
 from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.access.signing import Keyring
 from gcontext.access.tokens import Minted, Tokens
@@ -20,6 +21,7 @@ from gcontext.facts.feedback import record_lesson
 from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
 from gcontext.facts.routing import Router
+from gcontext.git.identity import stated_identity
 from gcontext.git.log import speed_up
 from gcontext.git.repository import Repository
 from gcontext.githooks.keeping import keep_hooks
@@ -115,15 +117,19 @@ class Vault:
         return vault
 
     def agent(self, name: str | None = None, *, role: Role = Role.OWNER, access: Access = Access.FULL) -> Caller:
-        """A local agent of the first owner, as over stdio."""
+        """A local agent, as over stdio, of the member whose email git has here. It has at most their role."""
         tip, place = self.store.tip(), Workplace()
+        settings = self.settings.at(tip).settings
         if self._working_dir:
-            place = find_workplace(self.settings.at(tip).settings, self._working_dir, self.repository.root)
-        member = first_owner(tip).name
-        return Caller(member, role, access, "stdio", client=name, project=place.project, checkout=place.checkout)
+            place = find_workplace(settings, self._working_dir, self.repository.root)
+        person = local_person(tip, stated_identity(self.repository.git), team=settings.team)
+        if person.suspended and person.role is not Role.OWNER:  # an owner has to be able to end their own suspension
+            access = Access.READ_ONLY
+        role = lowest_role(role, person.role)
+        return Caller(person.name, role, access, "stdio", client=name, project=place.project, checkout=place.checkout)
 
     def owner(self) -> Caller:
-        """The first owner in person, as on the command line."""
+        """The owner of this clone in person, as on the command line."""
         return replace(self.agent(), channel="cli", identity=self.repository.person(), person=True)
 
     def master_map(self, caller: Caller) -> str:

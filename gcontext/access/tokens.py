@@ -8,7 +8,7 @@ from typing import Literal
 from gcontext import clock, limits
 from gcontext.access.caller import Access, Caller, Role, lowest_role, narrowest_access
 from gcontext.access.gate import Gate
-from gcontext.access.members import Member, find_member, members_at
+from gcontext.access.members import Member, find_member, members_at, own_member
 from gcontext.access.signing import Keyring
 from gcontext.access.token_records import TOKEN_RECORDS, Revocations, TokenKind, TokenRecord
 from gcontext.access.usage import Usage, UsageLog
@@ -99,7 +99,7 @@ class Tokens:
         expires = time.time() + days * clock.DAY
 
         def change(transaction: Transaction) -> Minted:
-            holder = find_member(transaction.base, member or caller.member)
+            holder = find_member(transaction.base, member) if member else own_member(transaction, caller)
             granted = self._role_to_grant(transaction.base, caller, holder, role, kind)
             self._check_room(transaction.base, kind)
             record = TokenRecord(

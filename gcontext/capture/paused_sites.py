@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 
 from gcontext import clock
 from gcontext.access.caller import Caller
@@ -19,7 +20,7 @@ def paused_sites(vault: Vault, caller: Caller) -> list[str]:
     used = {token_id for token_id, usage in vault.usage.read().items() if _is_recent_chatgpt(usage)}
     reached = used and any(
         token.record.id in used and token.state == "active" and fold(token.record.member) == fold(caller.member)
-        for token in vault.tokens.list(vault.owner())
+        for token in vault.tokens.list(replace(caller, person=True))
     )
     return ["chatgpt"] if reached else []
 

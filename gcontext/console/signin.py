@@ -48,8 +48,9 @@ class SignIns:
 
     def link(self, caller: Caller, base_url: str, member: str | None = None) -> str:
         """A link that signs in `member`, or else the caller. One made in the console is an invitation."""
-        caller.require_person("make sign-in links", Role.OWNER)
-        holder = find_member(self._vault.store.tip(), member or caller.member)
+        is_own = caller.channel == "cli" and not member
+        caller.require_person("make sign-in links", Role.MEMBER if is_own else Role.OWNER)
+        holder = find_member(self._vault.store.tip(), member) if member else self._vault.members.own(caller)
         if holder.suspended:
             raise Forbidden(f"{holder.name} is suspended", "An owner can run `gcontext member resume`.")
         invited_by = caller.member if caller.channel == "console" else None

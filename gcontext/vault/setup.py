@@ -1,7 +1,6 @@
 """Making a vault: from the template, or by adopting a folder or repository without changing a note."""
 
 import os
-import re
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -10,10 +9,11 @@ from typing import Literal
 
 from gcontext import clock, limits
 from gcontext.access.caller import Role
-from gcontext.access.members import Member, member_file
+from gcontext.access.members import Member, as_name, member_file
 from gcontext.errors import InvalidArgument
 from gcontext.files import shipped
 from gcontext.git.command import run_git
+from gcontext.git.identity import stated_identity
 from gcontext.git.message import Message
 from gcontext.git.objects import Edits, Stored
 from gcontext.git.plumbing import Git
@@ -108,8 +108,8 @@ def _first_commit(repository: Repository, ref: str, progress: Progress) -> Setup
         outcome = "created"
         edits |= _template()
     author = repository.person()
-    name = re.sub(r"[^\w .@+'-]+", " ", author.name).strip(" .@+'-")[:64] or "owner"
-    edits |= member_file(Member(name, Role.OWNER, clock.iso(), first=True))
+    name, stated = as_name(author.name) or "owner", stated_identity(repository.git)
+    edits |= member_file(Member(name, Role.OWNER, clock.iso(), first=True, email=(stated and stated.email) or None))
 
     def change(transaction: Transaction) -> None:
         staged: Edits = _staged(repository) if outcome == "adopted folder" else {}
