@@ -7,7 +7,7 @@ from itertools import dropwhile, islice
 from typing import Any
 
 from gcontext import limits
-from gcontext.access.caller import Caller
+from gcontext.access.caller import Caller, Role
 from gcontext.access.policy import Policy, is_within
 from gcontext.errors import InvalidArgument, clip
 from gcontext.git.log import EVERYTHING
@@ -17,6 +17,7 @@ from gcontext.history.commits import ForgeApprovals, LoggedCommit, events, file_
 from gcontext.history.moments import commit_on_main, moment
 from gcontext.history.moves import Moves
 from gcontext.history.past import Past, sees_everything
+from gcontext.history.undone import Undone
 from gcontext.names import fold
 from gcontext.vault import paths
 from gcontext.vault.store import Store
@@ -50,6 +51,7 @@ class History:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.past = Past(store)
+        self.undone = Undone(store.repository, store.ref)
 
     def log(
         self, caller: Caller, only: Filter | None = None, *, limit: int = PAGE, before: str | None = None
@@ -171,9 +173,19 @@ class History:
                 whole = whole and paths.is_maintained(path)
                 others.append(path)
         if not (sees_everything(view) and view.caller.is_person):
+            if self._is_a_ruling_to_show(view, event, after) and not notes:
+                return LoggedChange(event, [], [str(event.trailers["Path"])], True, texts)
             return LoggedChange(event, notes, [], whole, texts)
         by_hand = [path for path in others if not paths.is_maintained(path)]
         return LoggedChange(event, notes, by_hand if by_hand or notes or len(diffs) > 1 else others, True, texts)
+
+    def _is_a_ruling_to_show(self, view: View, event: LoggedCommit, then: Policy | None) -> bool:
+        """A rejection changes no note, but whoever reviews that note sees it."""
+        is_reviewer = view.caller.is_person and view.caller.role is Role.ADMIN
+        path = (event.trailers.get("Path") or "") if is_reviewer and event.op in ("reject", "reopen") else ""
+        if not (path and then and then.allows(path)):
+            return False
+        return view.can_read(self._store.renames.follow(self._store.tip(), path, event.commit))
 
 
 def _readable(policy: Policy | None, path: str, entry: Entry | None) -> Entry | None:

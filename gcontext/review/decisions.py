@@ -15,6 +15,7 @@ from gcontext.history.approvals import APPROVALS
 from gcontext.memo import Memo
 from gcontext.vault.lessons import key_of
 
+_COMMIT = re.compile("[0-9a-f]{40}")
 # A squash indents the messages that it quotes.
 _NAMED = re.compile(r"^[ \t]*Gcontext-Proposal: (\S+)", re.MULTILINE)
 _REWORDED = re.compile(r"^[ \t]*Gcontext-Reworded: (\S+) (.+?)\r?$", re.MULTILINE)
@@ -46,15 +47,20 @@ def by_fingerprint(pairs: Iterable[tuple[str, Ruling]]) -> Rulings:
 
 @dataclass(frozen=True)
 class Rejection:
+    """`commit` was the proposal's tip. `reopened_as` is its new id, once the rejection has been taken back."""
+
     by: str
     at: str
     why: str
     facts: tuple[tuple[str, str, str], ...]
+    commit: str = ""
+    reopened_as: str = ""
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> "Rejection":
         facts = tuple((str(fact["path"]), str(fact["section"]), str(fact["fingerprint"])) for fact in data["facts"])
-        return cls(str(data["by"]), str(data["at"]), str(data["why"]), facts)
+        commit = str(data.get("commit")) if _COMMIT.fullmatch(str(data.get("commit"))) else ""
+        return cls(str(data["by"]), str(data["at"]), str(data["why"]), facts, commit, str(data.get("reopened_as", "")))
 
 
 REJECTIONS = Records("rejections", Rejection.parse)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gcontext.access.caller import Role
 from gcontext.git.objects import Snapshot
 from gcontext.markdown.facts import fact_key
 from gcontext.markdown.outline import outline
@@ -11,6 +12,7 @@ from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.vault.draft import Draft
 from gcontext.vault.rivals import note_text
 from gcontext.vault.store import Store
+from gcontext.vault.view import View
 
 
 class Proposals:
@@ -40,10 +42,12 @@ class Proposals:
         found: list[Proposal | None] = []
         for name, tip in branches.items():
             if (known := unmerged.get(name)) and known.commit == tip:
-                found.append(self._on(main, known) if touched is None or (touched and touched & known.paths) else known)
+                found.append(
+                    self.placed(main, known) if touched is None or (touched and touched & known.paths) else known
+                )
             elif not self.decisions.includes(main, name):
                 loaded = (self.load if name in local else self.load_fetched)(name, tip, main.commit)
-                found.append(loaded and self._on(main, loaded))
+                found.append(loaded and self.placed(main, loaded))
         waiting = {item.id: item for item in sorted(filter(None, found), key=lambda item: item.order)}
         self._waiting = main.commit, branches, before if waiting == before else waiting
         return self._waiting[2]
@@ -90,7 +94,9 @@ class Proposals:
         if main.commit is None or self.decisions.includes(main, name):
             return main.commit is not None
         proposal = self.load(name, tip, main.commit)
-        return self._on(main, proposal) is None if proposal else self._repository.objects.is_ancestor(tip, main.commit)
+        return (
+            self.placed(main, proposal) is None if proposal else self._repository.objects.is_ancestor(tip, main.commit)
+        )
 
     def _since(
         self, seen: dict[str, Proposal], before: str | None, main: Snapshot
@@ -113,7 +119,7 @@ class Proposals:
         changes = main.changes_since(self._repository.snapshot(before))
         return seen, {change.path for change in changes} if all(change.new for change in changes) else None
 
-    def _on(self, main: Snapshot, proposal: Proposal) -> Proposal | None:
+    def placed(self, main: Snapshot, proposal: Proposal) -> Proposal | None:
         """The proposal with its notes' paths of today. None if main has all of its change, as after a squash."""
         follow = self._store.renames.follow
         moved = {
@@ -132,3 +138,9 @@ class Proposals:
                 return placed
         draft = Draft(self._store, self._store.whole_view(main), replace(proposal.as_change(), verbatim=True))
         return placed if draft.files or draft.snags else None
+
+
+def sees(view: View, proposal: Proposal) -> bool:
+    """A change to anything but notes, such as the folder policy, is for owners' eyes only."""
+    owner = view.caller.role is Role.OWNER
+    return owner or all(map(view.can_read, proposal.paths))

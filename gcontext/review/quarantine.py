@@ -17,7 +17,8 @@ from gcontext.markdown.outline import outline
 from gcontext.markdown.splice import replace_bullets
 from gcontext.review.decisions import REJECTIONS, fingerprint
 from gcontext.review.proposal import PROPOSALS, PROVENANCE, Proposal
-from gcontext.review.proposals import Proposals
+from gcontext.review.proposals import Proposals, sees
+from gcontext.review.rejections import Rejections
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, EditFacts
 from gcontext.vault.draft import Draft, Rival
@@ -31,11 +32,12 @@ class Quarantine:
     def __init__(self, store: Store, proposals: Proposals) -> None:
         self._store = store
         self._proposals = proposals
+        self.rejections = Rejections(store, proposals)
 
     def waiting(self, caller: Caller) -> list[Proposal]:
         """The proposals that this person may review, oldest first."""
         view = self._reviewer_view(caller)
-        return [proposal for proposal in self._proposals.waiting(view.snapshot).values() if _sees(view, proposal)]
+        return [proposal for proposal in self._proposals.waiting(view.snapshot).values() if sees(view, proposal)]
 
     def get(self, caller: Caller, proposal_id: str) -> Proposal:
         return self._find(self._reviewer_view(caller), proposal_id)
@@ -65,12 +67,22 @@ class Quarantine:
         texts = [bullet.text for bullet in bullets if bullet.text not in going]
         return list(dict.fromkeys(close for fact in proposal.facts for close in closest(fact, texts, least=0.5)))[:5]
 
-    def approve(self, caller: Caller, proposal_id: str, *, reviewed: str | None = None) -> str:
-        """Merge a proposal and return the merge commit. Fails if its branch is no longer at `reviewed`."""
+    def approve(
+        self, caller: Caller, proposal_id: str, *, reviewed: str | None = None, facts: Sequence[str] | None = None
+    ) -> str:
+        """Merge a proposal and return the merge commit. Fails if its branch is no longer at `reviewed`.
+
+        With `facts` it is reworded first, and a refusal leaves it as it was.
+        """
         caller.require_person("approve proposals", Role.ADMIN)
+        reworded = None if facts is None else self._checked_wording(caller, facts)
 
         def change(write: Write) -> str:
-            proposal = self._find(write.view, proposal_id, reviewed)
+            proposal = waiting = self._find(write.view, proposal_id, reviewed)
+            if reworded:
+                tip = self._reword(write.view, waiting, reworded)
+                loaded = self._proposals.load(waiting.id, tip, str(write.view.snapshot.commit))
+                proposal = replace(loaded or waiting, places=waiting.places)
             trailers = {
                 "Op": "approve",
                 **{key: proposal.trailer(key) for key in PROVENANCE},
@@ -88,13 +100,13 @@ class Quarantine:
             merges = not is_censored and self._proposals.brings_only_itself(proposal, str(write.view.snapshot.commit))
             shown_as_moves = set(draft.opened) <= set(draft.moves.values())
             commit = apply(write, draft, merging=proposal.commit if merges else None, may_open=shown_as_moves)
-            self._delete_branch(proposal.id, proposal.commit)
+            self._delete_branch(waiting.id, waiting.commit)
             return commit or proposal.commit
 
         return self._store.write(caller, change)
 
     def reject(self, caller: Caller, proposal_id: str, why: str = "", *, reviewed: str | None = None) -> str:
-        """Record who turned it down, when and why, and return that commit. The rejected words are not kept."""
+        """Record who turned it down, when and why, and return that commit. No ref keeps the rejected words."""
         caller.require_person("reject proposals", Role.ADMIN)
         why = Intake(caller, self._store.redactor()).text("the reason", why, limits.REASON_CHARS)
 
@@ -104,6 +116,7 @@ class Quarantine:
                 dict(zip(("path", "section", "fingerprint"), fact, strict=True)) for fact in proposal.fingerprints()
             ]
             record = {"proposal": proposal.id, "by": caller.member, "at": clock.iso(), "why": why, "facts": facts}
+            record["commit"] = proposal.commit
             trailers = {
                 **caller.trailers("reject"),
                 "Proposal": proposal.id,
@@ -123,26 +136,14 @@ class Quarantine:
     def edit(self, caller: Caller, proposal_id: str, facts: Sequence[str], *, reviewed: str | None = None) -> str:
         """Reword a proposal's facts with a commit on its branch, and return the new tip."""
         caller.require_person("edit proposals", Role.ADMIN)
-        reworded = Intake(caller, self._store.redactor()).facts("facts", facts)
-        if not reworded:
-            raise InvalidArgument("the edit leaves no facts", "Reject the proposal instead.")
+        reworded = self._checked_wording(caller, facts)
 
         def change(write: Write) -> str:
             proposal = self._find(write.view, proposal_id, reviewed)
-            repository = self._store.repository
-            parents, files = self._reworded_files(write.view, proposal, reworded)
-            before = repository.commit(parents[-1]).tree
-            tree = repository.objects.write_tree(before, files)
-            if tree == before and len(parents) == 1:
-                return proposal.commit
-            kept = {fingerprint(proposal.path, fact) for fact in reworded}
-            gone = {fingerprint(proposal.path, fact) for fact in proposal.facts} - kept
-            trailers = {**caller.trailers("edit"), "Proposal": proposal.id, "Reworded": _reworded(gone, proposal.path)}
-            commit = repository.objects.write_commit(
-                tree, parents, Message(f"Reword {proposal.id}", trailers), caller.author()
-            )
-            ref = PROPOSALS + proposal.id
-            repository.move_ref(ref, proposal.commit if repository.tip(ref) else None, commit)
+            commit = self._reword(write.view, proposal, reworded)
+            if commit != proposal.commit:
+                repository, ref = self._store.repository, PROPOSALS + proposal.id
+                repository.move_ref(ref, proposal.commit if repository.tip(ref) else None, commit)
             return commit
 
         return self._store.write(caller, change)
@@ -174,13 +175,32 @@ class Quarantine:
     def _find(self, view: View, proposal_id: str, reviewed: str | None = None) -> Proposal:
         name = proposal_id.strip().removeprefix("quarantine/")
         proposal = self._proposals.waiting(view.snapshot).get(name)
-        if proposal is None or not _sees(view, proposal):
+        if proposal is None or not sees(view, proposal):
             raise NotFound(
                 f"no proposal {clip(name)} is waiting", "It may be decided already. See `gcontext quarantine list`."
             )
         if reviewed and not (len(reviewed) >= 7 and proposal.commit.startswith(reviewed)):
             raise Conflict(f"proposal {name} has changed since it was reviewed", "Look at it again.")
         return proposal
+
+    def _checked_wording(self, caller: Caller, facts: Sequence[str]) -> tuple[str, ...]:
+        reworded = Intake(caller, self._store.redactor()).facts("facts", facts)
+        if not reworded:
+            raise InvalidArgument("the edit leaves no facts", "Reject the proposal instead.")
+        return reworded
+
+    def _reword(self, view: View, proposal: Proposal, facts: tuple[str, ...]) -> str:
+        """A commit that follows the proposal's tip, or that tip if it says this already. No ref moves."""
+        objects, caller = self._store.repository.objects, view.caller
+        parents, files = self._reworded_files(view, proposal, facts)
+        before = objects.commit(parents[-1]).tree
+        tree = objects.write_tree(before, files)
+        if tree == before and len(parents) == 1:
+            return proposal.commit
+        kept = {fingerprint(proposal.path, fact) for fact in facts}
+        gone = {fingerprint(proposal.path, fact) for fact in proposal.facts} - kept
+        trailers = {**caller.trailers("edit"), "Proposal": proposal.id, "Reworded": _reworded(gone, proposal.path)}
+        return objects.write_commit(tree, parents, Message(f"Reword {proposal.id}", trailers), caller.author())
 
     def _reworded_files(self, view: View, proposal: Proposal, facts: tuple[str, ...]) -> tuple[list[str], Edits]:
         """The parents of the rewording, and its edits to the last of them."""
@@ -226,9 +246,3 @@ class Quarantine:
 
 def _reworded(marks: Collection[str], path: str) -> str | None:
     return f"{','.join(sorted(marks))} {path}" if marks else None
-
-
-def _sees(view: View, proposal: Proposal) -> bool:
-    """A change to anything but notes, such as the folder policy, is for owners' eyes only."""
-    owner = view.caller.role is Role.OWNER
-    return owner or all(map(view.can_read, proposal.paths))

@@ -1,0 +1,78 @@
+"""Looking again at what was rejected, and taking a rejection back.
+
+No ref keeps a rejected proposal, so its words are on this node alone, until git prunes unreferenced commits.
+"""
+
+import json
+import secrets
+
+from gcontext import clock
+from gcontext.access.caller import Caller, Role
+from gcontext.errors import Conflict, NotFound, clip
+from gcontext.files import json_bytes
+from gcontext.git.message import Message
+from gcontext.review.decisions import REJECTIONS, Rejection
+from gcontext.review.proposal import PROPOSALS, Proposal
+from gcontext.review.proposals import Proposals, sees
+from gcontext.vault.store import Store, Write
+from gcontext.vault.view import View
+
+
+class Rejections:
+    def __init__(self, store: Store, proposals: Proposals) -> None:
+        self._store = store
+        self._proposals = proposals
+
+    def find(self, view: View, proposal_id: str) -> tuple[Rejection, Proposal] | None:
+        """None if it wasn't rejected, if its words are gone, or if the view's person may not review it."""
+        view.caller.require_person("review proposals", Role.ADMIN)
+        record, main = REJECTIONS.all(view.snapshot).get(proposal_id), view.snapshot
+        if not (record and record.commit and main.commit and main.objects.exists(record.commit)):
+            return None
+        loaded = self._proposals.load(proposal_id, record.commit, main.commit)
+        proposal = loaded and self._proposals.placed(main, loaded)
+        return (record, proposal) if proposal and sees(view, proposal) else None
+
+    def take_back(self, caller: Caller, proposal_id: str) -> str:
+        """Have a rejected proposal wait again, and return its new id. The old id stays decided on every clone."""
+        caller.require_person("take back rejections", Role.ADMIN)
+        name = secrets.token_hex(5)
+
+        def change(write: Write) -> str:
+            found = self.find(write.view, proposal_id)
+            if found is None:
+                raise NotFound(
+                    f"there is no rejected proposal {clip(proposal_id)} whose words this clone has and main lacks",
+                    "Take it back where it was rejected, or save the facts anew.",
+                )
+            record, proposal = found
+            if record.reopened_as:
+                raise Conflict(f"the rejection of {proposal.id} has been taken back already", "See the quarantine.")
+            repository, file = self._store.repository, REJECTIONS.path(proposal.id)
+            stored = json.loads(write.view.snapshot.read(file) or b"")
+            stored |= {"facts": [], "reopened_as": name, "reopened_by": caller.member, "reopened_at": clock.iso()}
+            trailers = {**caller.trailers("reopen"), "Reopens": proposal.id, "Path": proposal.path}
+            # The branch comes first: a crash in between leaves it waiting, and not lost.
+            tip, ref = self._renamed(proposal, name), PROPOSALS + name
+            repository.move_ref(ref, repository.tip(ref), tip)
+            try:
+                message = Message(f"Take back the rejection of {proposal.id}: {proposal.path}", trailers)
+                write.transaction.commit({file: json_bytes(stored)}, message, caller.author())
+            except BaseException:
+                repository.move_ref(ref, tip, None)
+                raise
+            return name
+
+        return self._store.write(caller, change)
+
+    def _renamed(self, proposal: Proposal, name: str) -> str:
+        """The proposal's commits, made again under another id."""
+        objects = self._store.repository.objects
+        if proposal.trailer("Proposal") is None:  # made with git, and known by its branch alone
+            return proposal.commit
+        tip = proposal.origin.parents[0]
+        for commit in reversed(list(objects.walk([proposal.commit], hide=[tip], first_parent=True))):
+            trailers = commit.message.trailers
+            message = Message(commit.message.subject, {**trailers, "Proposal": name} if trailers else {})
+            tip = objects.write_commit(commit.tree, [tip, *commit.parents[1:]], message, commit.author)
+        return tip
