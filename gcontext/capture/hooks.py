@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -51,15 +52,20 @@ def give_map(folder: Path) -> None:
     from gcontext.app import Vault
     from gcontext.capture.prefill import END, START
 
+    rest = sys.argv[2:]
+    role = Role(rest.pop(0)) if len(rest) % 2 else Role.OWNER
+    options = dict(zip(rest[::2], rest[1::2], strict=True))
     with suppress(Locked):
         vault = Vault(folder, environ=os.environ, working_dir=_working_dir())
-        role = Role(sys.argv[2]) if len(sys.argv) > 2 else Role.OWNER
-        text = vault.master_map(vault.agent("claude-code", role=role)).replace(END, END.lower())
+        caller = vault.agent("claude-code", role=role)
+        caller = replace(caller, project=options.get("--project", caller.project))
+        text = vault.master_map(caller).replace(END, END.lower())
         units = text.encode("utf-16-le")
         if len(units) > 2 * _OUTPUT_UNITS:
             text = units[: 2 * _OUTPUT_UNITS].decode("utf-16-le", "ignore")
             text += "\n[Call get_master_map for the rest.]"
-        introduction = "This is the map of the gcontext vault, which the gcontext MCP server's tools read and write."
+        name = options.get("--name", "gcontext")
+        introduction = f"This is the map of the gcontext vault, which the {name} MCP server's tools read and write."
         sys.stdout.buffer.write(f"{START}\n{introduction}\n\n{text.strip()}\n{END}\n".encode())
         sys.stdout.buffer.flush()
 

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
     from gcontext.app import Vault
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+personal_option = click.option(
+    "--personal",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=lambda context, option, folder: folder and folder.expanduser(),
+    help="A private vault of your own, laid over this one at ~/.",
+)
 ROLE = click.Choice(["owner", "admin", "member"])
 ACCESS = click.Choice(["full", "review-only", "read-only"])
 

@@ -2,6 +2,9 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,34 +16,67 @@ from gcontext.files import shipped
 _START, _END = "gcontext_map.py", "gcontext_capture.py"
 
 
-def install(settings_file: Path, vault: Path, *, capture: bool = False, role: Role = Role.OWNER) -> bool:
-    """Whether the file changed. Without `capture`, an earlier opt-in stays. The map is the one that `role` sees."""
+def install(
+    settings_file: Path,
+    vault: Path,
+    *,
+    capture: bool = False,
+    role: Role = Role.OWNER,
+    options: Sequence[str] = (),
+    replacing: Path | None = None,
+) -> bool:
+    """Whether the file changed. Without `capture`, an earlier opt-in stays. The map is the one that `role` sees.
+
+    Each vault has hooks of its own. Those of `replacing`, or of a vault that is gone, are taken over.
+    """
     before = settings_file.read_bytes() if settings_file.exists() else None
-    edit_file(settings_file, lambda text: with_hooks(text, vault, capture=capture, role=role))
+    edit_file(
+        settings_file,
+        lambda text: with_hooks(text, vault, capture=capture, role=role, options=options, replacing=replacing),
+    )
     return settings_file.read_bytes() != before
 
 
-def with_hooks(text: str, vault: Path, *, capture: bool, role: Role = Role.OWNER) -> str:
+def with_hooks(
+    text: str,
+    vault: Path,
+    *,
+    capture: bool,
+    role: Role = Role.OWNER,
+    options: Sequence[str] = (),
+    replacing: Path | None = None,
+) -> str:
     """Raises ValueError if `text` is not shaped like Claude Code's settings."""
     # A resumed conversation still has the map that it was given.
-    folder = [vault.resolve().as_posix()]
-    reader = folder if role is Role.OWNER else [*folder, role]
-    text = _with_hook(text, "SessionStart", {"matcher": "startup|clear|compact"}, _START, reader, add=True)
-    return _with_hook(text, "SessionEnd", {}, _END, folder, add=capture)
+    folder, owners = [vault.resolve().as_posix()], {vault.resolve(), replacing}
+    reader = [*folder, *([] if role is Role.OWNER else [role]), *options]
+    text = _with_hook(text, "SessionStart", {"matcher": "startup|clear|compact"}, _START, reader, owners, add=True)
+    return _with_hook(text, "SessionEnd", {}, _END, folder, owners, add=capture)
 
 
-def _with_hook(text: str, event: str, group: dict[str, Any], script: str, arguments: list[str], *, add: bool) -> str:
-    """One hook of ours for each event: like the MCP entry beside it, it is for the vault that was connected last."""
+def _with_hook(
+    text: str,
+    event: str,
+    group: dict[str, Any],
+    script: str,
+    arguments: list[str],
+    owners: set[Path | None],
+    *,
+    add: bool,
+) -> str:
     # Even a removed installation must not fail the client. -P keeps the script's folder off the import path.
     words = [Path(sys.executable).as_posix(), "-P", (shipped("hooks") / "claude-code" / script).as_posix()]
     command = f"{shlex.join([*words, *arguments])} || exit 0"
     try:
         groups = jsonc.load(text).get("hooks", {}).get(event, [])
-        ours = [hook for item in groups for hook in item.get("hooks", []) if script in str(hook.get("command"))]
+        hooks = [hook for item in groups for hook in item.get("hooks", []) if script in str(hook.get("command"))]
         if not isinstance(groups, list):
             raise TypeError
     except (AttributeError, TypeError):
         raise ValueError(f"`hooks.{event}` is not a list of hook groups") from None
+    vaults = [(hook, _vault_of(str(hook["command"]), script)) for hook in hooks]
+    ours = [hook for hook, folder in vaults if folder and folder in owners]
+    ours = ours or [hook for hook, folder in vaults if folder is None or not folder.exists()][:1]
     if all(hook["command"] == command for hook in ours) and (ours or not add):
         return text
     for hook in ours:
@@ -50,3 +86,10 @@ def _with_hook(text: str, event: str, group: dict[str, Any], script: str, argume
         timeout = {"timeout": 10} if event == "SessionStart" else {}
         groups.append(group | {"hooks": [{"type": "command", "command": command} | timeout]})
     return jsonc.set_value(text, ("hooks", event), groups)
+
+
+def _vault_of(command: str, script: str) -> Path | None:
+    with suppress(ValueError):
+        after = (following for word, following in pairwise(shlex.split(command)) if word.endswith(script))
+        return next((Path(folder).expanduser().resolve() for folder in after), None)
+    return None

@@ -11,7 +11,7 @@ import tomlkit
 
 from gcontext.access.signing import PREFIX
 from gcontext.clients import jsonc
-from gcontext.clients.snippets import NAME, Client, Setup
+from gcontext.clients.snippets import Client, Setup
 from gcontext.errors import Forbidden, InvalidArgument
 from gcontext.files import write_atomically
 from gcontext.git.command import run_git
@@ -49,7 +49,7 @@ def write_setup(file: Path, setup: Setup) -> None:
     holds_token = PREFIX in json.dumps(setup.entry)
     if holds_token and could_be_committed(file):
         raise Forbidden(f"{file} is in a git repository, so a token must not go in it", "Connect over stdio instead.")
-    keys = setup.client.servers_key, NAME
+    keys = setup.client.servers_key, setup.name
     set_value = _set_in_toml if file.suffix == ".toml" else jsonc.set_value
     edit_file(file, lambda text: set_value(text, keys, setup.entry), private=holds_token)
 

@@ -76,6 +76,7 @@ class Setup:
     command: str | None = None
     install_link: str | None = None
     note: str | None = None
+    name: str = NAME
 
     @property
     def file(self) -> str | None:
@@ -84,18 +85,18 @@ class Setup:
         return self.client.project_file or user_file.rpartition("/")[2] if user_file and "{" in user_file else user_file
 
 
-def stdio_setup(client: Client, command: Sequence[str]) -> Setup:
+def stdio_setup(client: Client, command: Sequence[str], name: str = NAME) -> Setup:
     """The client starts gcontext itself, so there is no server to keep running and no token."""
     entry: dict[str, Any] = {"type": "stdio"} if client.id in ("claude-code", "vscode") else {}
     entry |= {"command": command[0], "args": list(command[1:])}
     adding = {
-        "claude-code": ["claude", "mcp", "add", "--scope", "user", "--transport", "stdio", NAME, "--"],
-        "codex": ["codex", "mcp", "add", NAME, "--"],
+        "claude-code": ["claude", "mcp", "add", "--scope", "user", "--transport", "stdio", name, "--"],
+        "codex": ["codex", "mcp", "add", name, "--"],
     }.get(client.id)
-    return _setup(client, entry, [*adding, *command] if adding else None)
+    return _setup(client, name, entry, [*adding, *command] if adding else None)
 
 
-def http_setup(client: Client, url: str, token: str | None) -> Setup:
+def http_setup(client: Client, url: str, token: str | None, name: str = NAME) -> Setup:
     """`url` is the MCP address. A link has its token in `url`, and passes no `token`."""
     if client.id in ("chatgpt", "claude-desktop"):
         return _connector_setup(client, url, token)
@@ -105,7 +106,7 @@ def http_setup(client: Client, url: str, token: str | None) -> Setup:
             "codex",
             "mcp",
             "add",
-            NAME,
+            name,
             "--url",
             url,
             *(["--bearer-token-env-var", TOKEN_VARIABLE] if token else []),
@@ -115,14 +116,14 @@ def http_setup(client: Client, url: str, token: str | None) -> Setup:
             if token
             else None
         )
-        return _setup(client, entry, adding, note)
+        return _setup(client, name, entry, adding, note)
     entry = {**client.http_fields, client.url_key: url} | (
         {"headers": {"Authorization": f"Bearer {token}"}} if token else {}
     )
     program = {"claude-code": "claude", "gemini": "gemini"}.get(client.id)
     header = ["--header", f"Authorization: Bearer {token}"] if token else []
-    adding = [program, "mcp", "add", "--scope", "user", "--transport", "http", NAME, url, *header] if program else []
-    return _setup(client, entry, adding)
+    adding = [program, "mcp", "add", "--scope", "user", "--transport", "http", name, url, *header] if program else []
+    return _setup(client, name, entry, adding)
 
 
 def _connector_setup(client: Client, url: str, token: str | None) -> Setup:
@@ -137,16 +138,20 @@ def _connector_setup(client: Client, url: str, token: str | None) -> Setup:
     return Setup(client, {}, url, note=note)
 
 
-def _setup(client: Client, entry: dict[str, Any], command: Sequence[str] | None, note: str | None = None) -> Setup:
-    settings = {client.servers_key: {NAME: entry}}
+def _setup(
+    client: Client, name: str, entry: dict[str, Any], command: Sequence[str] | None, note: str | None = None
+) -> Setup:
+    settings = {client.servers_key: {name: entry}}
     snippet = tomlkit.dumps(settings) if client.id == "codex" else json.dumps(settings, indent=2, ensure_ascii=False)
-    return Setup(client, entry, snippet.strip(), shlex.join(command) if command else None, _link(client, entry), note)
+    return Setup(
+        client, entry, snippet.strip(), shlex.join(command) if command else None, _link(client, name, entry), note, name
+    )
 
 
-def _link(client: Client, entry: dict[str, Any]) -> str | None:
+def _link(client: Client, name: str, entry: dict[str, Any]) -> str | None:
     if client.id == "cursor":
         config = base64.b64encode(json.dumps(entry).encode()).decode()
-        return f"cursor://anysphere.cursor-deeplink/mcp/install?name={NAME}&config={quote(config, safe='')}"
+        return f"cursor://anysphere.cursor-deeplink/mcp/install?name={name}&config={quote(config, safe='')}"
     if client.id == "vscode":
-        return "vscode:mcp/install?" + quote(json.dumps({"name": NAME, **entry}), safe="")
+        return "vscode:mcp/install?" + quote(json.dumps({"name": name, **entry}), safe="")
     return None

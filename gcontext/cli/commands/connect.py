@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault
+from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault, personal_option
 from gcontext.cli.output import print_json, say
 from gcontext.clients.settings_files import settings_file
-from gcontext.clients.snippets import CLIENTS
+from gcontext.clients.snippets import CLIENTS, NAME
 
 if TYPE_CHECKING:
     from gcontext.clients.connecting import ClientConnection
@@ -32,6 +32,10 @@ class _ClientName(click.Choice[str]):
 @click.option("--role", type=ROLE, help="Narrow the agent's role.")
 @click.option("--access", type=ACCESS, help="Narrow the agent's access.")
 @click.option("--capture", is_flag=True, help="With claude-code --write: propose facts from each conversation.")
+@click.option("--name", default=NAME, show_default=True, help="The server's name in the client.")
+@click.option("--replace", "overwrite", is_flag=True, help="Replace another vault's entry of that name.")
+@personal_option
+@click.option("--project", metavar="NAME", help="Fix the project, for a client that doesn't work in its folder.")
 @json_option
 def command(
     client: str,
@@ -43,6 +47,10 @@ def command(
     role: str | None,
     access: str | None,
     capture: bool,
+    name: str,
+    overwrite: bool,
+    personal: Path | None,
+    project: str | None,
     as_json: bool,
 ) -> None:
     """Print, write or test a client's settings for this vault.
@@ -51,14 +59,33 @@ def command(
     """
     if capture and not (write and client == "claude-code"):
         raise click.UsageError("--capture goes with `connect claude-code --write`.")
-    from gcontext.clients.connecting import connect
+    from gcontext.clients.connecting import WAYS_ROUND, connect
+    from gcontext.clients.entries import occupant_of, present_entry
+    from gcontext.vault.projects import IN_REPO_FOLDER
 
     vault = open_vault()
     chosen = CLIENTS[client]
     file = settings_file(chosen, scope, Path.cwd(), Path.home(), os.environ) if write or chosen.user_file else None
     made = connect(
-        vault, chosen, file if write else None, http=http, scripts=scripts, role=role, access=access, capture=capture
+        vault,
+        chosen,
+        file if write else None,
+        http=http,
+        scripts=scripts,
+        role=role,
+        access=access,
+        capture=capture,
+        name=name,
+        personal=personal,
+        project=project,
+        overwrite=overwrite,
     )
+    occupant = occupant_of(present_entry(chosen, file, name), vault) if file and not write else None
+    if occupant and occupant.is_live:
+        made.notes.append(f"Mind that `{name}` in {file} is {occupant.title}. {WAYS_ROUND}")
+    is_everywhere = write and file and chosen.project_file and file != Path.cwd() / chosen.project_file
+    if is_everywhere and vault.repository.folder.name == IN_REPO_FOLDER:
+        made.notes.append("It is now offered in every folder. `--scope project` keeps it to this repository.")
     if not as_json:
         _print(made, file)
     tools = made.test(vault).tools if test else None
