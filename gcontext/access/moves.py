@@ -1,155 +1,276 @@
-"""A restricted folder that is renamed without its policy stays restricted under its new name.
+"""Where closed words went. A path that they reach by accident is held: it keeps the readers that they had.
 
-History says where its notes went. The answer is kept in the state folder and brought up to date commit by commit.
+This reads history commit by commit, so it holds for any route, plain git included, and every clone finds the same.
 """
 
-import threading
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import quote, unquote
 
 from gcontext.access.caller import Role
-from gcontext.files import json_bytes, read_json, write_atomically
-from gcontext.git.objects import Commit, Entry, Snapshot, blob_id
-from gcontext.git.plumbing import FIRST_PARENT_DIFFS
+from gcontext.access.policy import is_within, least_reader, restrictions
+from gcontext.git.digest import State
+from gcontext.git.message import Message
+from gcontext.git.objects import Snapshot, blob_id
+from gcontext.git.plumbing import RawCommit
+from gcontext.git.renames import Renames, find_renames, renames_in
 from gcontext.git.repository import Repository
+from gcontext.memo import Memo
 from gcontext.names import fold
+from gcontext.settings.shared import ROLES, SETTINGS_FILE, Settings, parse_settings
+from gcontext.yamltext import YamlProblem
 
-_EMPTY_BLOB = blob_id(b"")
-_Covers = dict[str, int]
-"""The restricted folders that cover a file, each with how many levels above the file it applies."""
+HOLDS_TRAILER = "Holds"
+"""Names paths to hold whose closed origin never was in a commit."""
+_EMPTY = blob_id(b"")
+_BY_HAND = (None, "edit", "undo")
 
-
-@dataclass
-class _Trail:
-    """`origins` maps where notes went to the restricted folders that they left. `lost` is keyed by blob id."""
-
-    policy: list[str]
-    commit: str | None = None
-    origins: dict[str, list[str]] = field(default_factory=dict)
-    lost: dict[str, _Covers] = field(default_factory=dict)
+Needed = dict[str, Role]
 
 
-class MovedFolders:
-    def __init__(self, repository: Repository, *, remember: bool = True) -> None:
-        """`remember` is off for a look at an earlier commit, which must not disturb the saved trail."""
-        self._remember = remember
-        self._repository = repository
-        self._file = repository.state_dir / "moved-folders.json"
-        self._trail: _Trail | None = None
-        self._lock = threading.Lock()
+class _Source(NamedTuple):
+    """A closed note. `covers` has the restrictions that applied to it."""
 
-    def inherited(self, tip: Snapshot, stated: Mapping[str, Role]) -> dict[str, Role]:
-        """Restrictions that moved paths inherit. Giving the new name a `read` of its own ends that."""
-        policy = sorted(path for path, role in stated.items() if role is not Role.MEMBER)
-        with self._lock:
-            trail = self._trail or (self._load() if self._remember else None)
-            if trail is None or trail.policy != policy:
-                trail = _Trail(policy)
-            if tip.commit and trail.commit != tip.commit:
-                trail = self._catch_up(trail, tip.commit)
-            self._trail = trail
-            return {
-                path: max((stated[origin] for origin in origins), key=lambda role: role.rank)
-                for path, origins in trail.origins.items()
-                if path not in stated
-            }
+    path: str
+    blob: str
+    covers: Needed
 
-    def has_reached(self, tip: Snapshot) -> bool:
-        return self._trail is not None and self._trail.commit == tip.commit
 
-    def _load(self) -> _Trail | None:
-        try:
-            return _Trail(**read_json(self._file))
-        except TypeError:
-            return None
+def holds_trailer(held: Mapping[str, Role]) -> str | None:
+    return " ".join(f"{role}:{quote(path)}" for path, role in sorted(held.items())) or None
 
-    def _catch_up(self, trail: _Trail, tip: str) -> _Trail:
-        objects = self._repository.objects
-        if trail.commit and objects.exists(trail.commit) and objects.is_ancestor(trail.commit, tip):
-            commits = self._first_parents(tip, trail.commit)
-            worth_saving = len(commits) > 100
-        else:
-            trail = _Trail(trail.policy)
-            commits, worth_saving = self._since_first_deletion(trail, tip), True
-        known = len(trail.origins) + len(trail.lost)
-        for commit in commits:
-            self._follow(trail, commit)
-        trail.commit = tip
-        if self._remember and (worth_saving or known != len(trail.origins) + len(trail.lost)):
-            write_atomically(self._file, json_bytes(asdict(trail)), durable=False)
-        return trail
 
-    def _first_parents(self, tip: str, after: str) -> list[Commit]:
-        return list(self._repository.objects.walk([tip], hide=[after], first_parent=True))[::-1]
+def has_words(path: str) -> bool:
+    """A folder's README is generated, and says little of where notes went."""
+    name = fold(_name(path))
+    return name.endswith(".md") and name != "readme.md" and not name.startswith(".")
 
-    def _since_first_deletion(self, trail: _Trail, tip: str) -> list[Commit]:
-        for commit in self._repository.git.commits([tip], "--first-parent", FIRST_PARENT_DIFFS, "--diff-filter=D"):
-            if commit.parents and any(_covers(trail, change.path) for change in commit.changes):
-                return self._first_parents(tip, commit.parents[0])
-        return []
 
-    def _follow(self, trail: _Trail, commit: Commit) -> None:
-        if not commit.parents:
+def is_in_use(snapshot: Snapshot, path: str) -> bool:
+    """Whether there is a note at or below a folded path. Autocommit takes only notes along, so attachments stay."""
+    entry = snapshot.entry(spelled := snapshot.spell(path))
+    return bool(entry) and (has_words(spelled) or any(has_words(inner) for inner, _ in snapshot.files(spelled)))
+
+
+def outermost_new(before: Snapshot, path: str) -> str:
+    """The widest folder above `path` that `before` lacks, or else `path`."""
+    while (parent := _folder(path)) and before.entry(parent) is None:
+        path = parent
+    return path
+
+
+class Trail:
+    """The `take` of a digest. Its state has:
+
+    - `held`: the role and the origin of each held path, folded;
+    - `ended`: path, role and last commit of each hold that is over;
+    - `lost`: the closed notes that were deleted, which may yet turn up somewhere.
+    """
+
+    def __init__(self, repository: Repository, renames: Renames) -> None:
+        self._repository, self._renames = repository, renames
+        self._settings: Memo[Settings | None] = Memo(256)
+        self._listings: Memo[dict[str, str]] = Memo(16)
+
+    def settings(self, snapshot: Snapshot) -> Settings | None:
+        """None if they are missing or invalid."""
+
+        def parse() -> Settings | None:
+            try:
+                return parse_settings(snapshot.read(SETTINGS_FILE) or b"")
+            except YamlProblem:
+                return None
+
+        return self._settings.get(snapshot.entry(SETTINGS_FILE), parse)
+
+    def take(self, state: State, commit: RawCommit, tip: Snapshot) -> None:
+        for key, empty in (("held", {}), ("ended", []), ("lost", {}), ("valid", {})):
+            state.setdefault(key, empty)
+        state["last"] = commit.id
+        only_edits = all(olds[0] and new and path != SETTINGS_FILE for path, olds, new in commit.changes)
+        if only_edits and len(commit.parents) < 2:
             return
-        before, after = self._repository.snapshot(commit.parents[0]), self._repository.snapshot(commit.id)
-        changes = after.changes_since(before)
-        # Moving one note out of a folder that lives on is a decision to share it, and is left alone.
-        gone = [
-            (old, covers)
-            for path, old, new in changes
-            if old and not new and _is_markdown(old) and (covers := _covers(trail, path)) and _emptied(after, path)
-        ]
-        names = {old.name: covers for old, covers in gone if _is_note(old)}
-        trail.lost |= {old.id: covers for old, covers in gone if old.id != _EMPTY_BLOB}
-        for path, old, new in changes:
-            if new and not old:
-                _restrict(trail, path, trail.lost.get(new.id) or names.get(new.name, {}), _outermost_new(before, path))
-        for path, entry in after.files() if gone else ():  # the notes may have been copied in an earlier commit
-            if entry.id in trail.lost and before.entry(path):
-                _restrict(trail, path, trail.lost[entry.id], _outermost_copy(after, path, trail))
+        after = self._repository.snapshot(commit.id)
+        parents = [self._repository.snapshot(parent) for parent in commit.parents]
+        befores = [self._stated(state, parent) for parent in parents]
+        stated = state["valid"] = self._stated(state, after)
+        step = _Step(state, commit.id, after, stated)
+        trailers = Message.parse(commit.text).trailers
+        # A reviewer has seen what a proposal moves, and where to.
+        is_reviewed = trailers.get("Op") == "approve" or "Held" in trailers
+        if len(parents) == 1:
+            if not is_reviewed:
+                self._follow(step, commit, parents[0], step.needed(befores[0]), trailers.get("Op"), tip)
+            self._follow_policy(step, befores[0], tip)
+        elif not is_reviewed:
+            self._follow_merge(step, parents, befores)
+        for role, _, path in (word.partition(":") for word in (trailers.get(HOLDS_TRAILER) or "").split()):
+            if role in ROLES:
+                step.hold(unquote(path), Role(role), "")
+        for change in commit.changes:
+            if not change.new:
+                step.release(fold(change.path))
+
+    def _stated(self, state: State, snapshot: Snapshot) -> Needed:
+        """Broken settings open nothing: the last valid ones stand."""
+        settings = self.settings(snapshot)
+        return restrictions(settings) if settings else {path: Role(role) for path, role in state["valid"].items()}
+
+    def _follow(
+        self, step: "_Step", commit: RawCommit, before: Snapshot, needed: Needed, op: str | None, tip: Snapshot
+    ) -> None:
+        changes = [change for change in commit.changes if has_words(change.path)]
+        gone = {
+            path: _Source(path, old, covers)
+            for path, (old,), new in changes
+            if old and not new and (covers := _covers(needed, path))
+        }
+        created = {path: new for path, (old,), new in changes if new and not old}
+        arrivals = {
+            move.to: gone.get(path)
+            for path, (old,), new in changes
+            if old and not new and (gone or created)
+            for move in self._renames.departures(tip, path)
+            if move.commit == commit.id and move.to and step.after.entry(move.to)
+        }
+        went = {source.path for source in arrivals.values() if source}
+        left = {path: source for path, source in gone.items() if path not in went}
+        unexplained = {path: blob for path, blob in created.items() if path not in arrivals}
+        names = {_name(path): source for path, source in left.items()}
+        arrivals |= {path: names[_name(path)] for path in unexplained if _name(path) in names}
+        if left:  # it may have been moved onto another note
+            arrivals |= self._alike(left, {path: new for path, (old,), new in changes if old and new})
+        if op in _BY_HAND and (rest := {path: blob for path, blob in unexplained.items() if path not in arrivals}):
+            arrivals |= self._alike({**step.lost(), **self._closed_notes(before, needed, rest)}, rest)
+        for path, source in arrivals.items():
+            if source and not (op is None and _is_shared(source, path, before, step.after)):
+                step.receive(path, source, outermost_new(before, path))
+        found = {_folder(source.path) for source in arrivals.values() if source}
+        for source in left.values():
+            step.state["lost"][source.path] = [source.blob, source.covers]
+        # A closed folder emptied just as another appeared. Its notes can't be recognised, but it may be the same one.
+        emptied = {_folder(path): source for path, source in left.items() if _folder(path) not in found}
+        for source in (source for folder, source in emptied.items() if not _has_notes(step.after, folder)):
+            for path in (path for path in unexplained if path not in arrivals and not before.entry(_folder(path))):
+                step.receive(path, source, outermost_new(before, path))
+
+    def _alike(self, sources: Mapping[str, _Source], files: Mapping[str, str]) -> dict[str, _Source]:
+        blobs = {path: source.blob for path, source in sources.items() if source.blob != _EMPTY}
+        pairs = find_renames(self._repository.objects, blobs, files, surely=True) if blobs and files else {}
+        return {path: sources[old] for old, path in pairs.items()}
+
+    def _closed_notes(self, before: Snapshot, needed: Needed, like: Mapping[str, str]) -> dict[str, _Source]:
+        """Those with the name or the bytes of one of `like`. A move that is made in pieces can begin with a copy."""
+        names, blobs = set(map(_name, like)), set(like.values())
+        return {
+            path: _Source(path, blob, _covers(needed, path))
+            for root, role in needed.items()
+            if role.rank
+            for path, blob in self._listing(before, before.spell(root)).items()
+            if blob in blobs or _name(path) in names
+        }
+
+    def _listing(self, snapshot: Snapshot, root: str) -> dict[str, str]:
+        entry = snapshot.entry(root)
+        if entry is None or entry.kind != "folder":
+            return {root: entry.id} if entry else {}
+        return self._listings.get(
+            root, lambda: {path: file.id for path, file in snapshot.files(root) if has_words(path)}, version=entry.id
+        )
+
+    def _follow_policy(self, step: "_Step", was: Needed, tip: Snapshot) -> None:
+        """Taking out an entry opens a folder that is there. It opens no other, nor one whose entry is only renamed."""
+        now, after = step.stated, step.after
+        if now == was:
+            return
+        given = now.keys() - was.keys()
+        for path in list(step.state["held"]):
+            is_note_of_opened = has_words(path) and _folder(path) in given and not now[_folder(path)].rank
+            if path in given or is_note_of_opened:
+                step.release(path)
+        closing = [path for path in given if now[path].rank]
+        is_ahead = any(not is_in_use(after, path) for path in closing)
+        for path in (path for path in was.keys() - now.keys() if was[path].rank):
+            if is_in_use(after, path):
+                stays_closed = is_ahead
+            else:
+                left = (move.path for move in self._renames.departures(tip))
+                stays_closed = bool(closing) or any(is_within(fold(old), path) for old in left)
+            if stays_closed:
+                step.hold(path, was[path], path)
+
+    def _follow_merge(self, step: "_Step", parents: Sequence[Snapshot], befores: Sequence[Needed]) -> None:
+        """Each side's own acts are judged in its own commits. Here, one side's act meets words that it never saw."""
+        objects, after = self._repository.objects, step.after
+        for side, stated in zip(parents, befores, strict=True):
+            others = [parent for parent in parents if parent is not side]
+            for path in (path for path in stated.keys() - step.stated.keys() if is_in_use(after, path)):
+                if not any(is_in_use(other, path) for other in others):
+                    step.hold(path, stated[path], path)
+            needed, changes = step.needed(stated), after.changes_since(side)
+            closed = {path: old.id for path, old, new in changes if old and not new and _covers(needed, path)}
+            if not closed:
+                continue
+            base = self._repository.snapshot(objects.merge_base(str(side.commit), str(others[0].commit)))
+            at_base = step.needed(self._stated(step.state, base))
+            for path, to in renames_in(objects, changes).items():
+                is_as_it_was = base.entry(path) == side.entry(path) and _covers(at_base, path) == _covers(needed, path)
+                if path in closed and has_words(path) and not (is_as_it_was and any(one.entry(to) for one in others)):
+                    step.receive(to, _Source(path, closed[path], _covers(needed, path)), outermost_new(side, to))
 
 
-def _covers(trail: _Trail, path: str) -> _Covers:
-    covers: _Covers = {}
-    parts = fold(path).split("/")
-    for levels in range(len(parts)):
-        above = "/".join(parts[: len(parts) - levels])
-        covers |= dict.fromkeys([above] if above in trail.policy else trail.origins.get(above, ()), levels)
-    return covers
+class _Step:
+    """The state, while one commit is added to it. `stated` is that commit's policy."""
+
+    def __init__(self, state: State, commit: str, after: Snapshot, stated: Needed) -> None:
+        self.state, self.after, self.stated = state, after, stated
+        self._commit = commit
+
+    def needed(self, stated: Needed) -> Needed:
+        return {path: Role(role) for path, (role, _) in self.state["held"].items()} | stated
+
+    def lost(self) -> dict[str, _Source]:
+        return {
+            path: _Source(path, blob, {origin: Role(role) for origin, role in covers.items()})
+            for path, (blob, covers) in self.state["lost"].items()
+        }
+
+    def receive(self, path: str, source: _Source, widest: str) -> None:
+        """Hold the folders that stand above `path` as the closed ones stood above `source`, up to `widest`."""
+        parts = path.split("/")
+        for origin, role in sorted(source.covers.items()):
+            levels = source.path.count("/") - origin.count("/")
+            self.hold("/".join(parts[: max(len(parts) - levels, widest.count("/") + 1)]), role, origin)
+
+    def hold(self, path: str, role: Role, origin: str) -> None:
+        path, held = fold(path), self.state["held"]
+        above = {**self.stated, path: Role(held[path][0])} if path in held else self.stated
+        if path not in self.stated and least_reader(above, path).rank < role.rank:
+            held[path] = [role, origin]
+
+    def release(self, path: str) -> None:
+        if hold := self.state["held"].pop(path, None):
+            self.state["ended"].append([path, hold[0], self._commit])
 
 
-def _restrict(trail: _Trail, path: str, covers: _Covers, widest: str) -> None:
-    """Restrict the folders that stand above `path` as the old ones did, but none wider than `widest`."""
-    parts = fold(path).split("/")
-    for origin, levels in covers.items():
-        target = "/".join(parts[: max(len(parts) - levels, widest.count("/") + 1)])
-        trail.origins[target] = sorted({*trail.origins.get(target, ()), origin})
+def _is_shared(source: _Source, path: str, before: Snapshot, after: Snapshot) -> bool:
+    """A person's own commit that takes a note out of a folder that lives on, to one that was there, means it."""
+    is_held_itself = fold(source.path) in source.covers
+    return not is_held_itself and bool(before.entry(_folder(path))) and _has_notes(after, _folder(source.path))
 
 
-def _is_markdown(entry: Entry) -> bool:
-    return entry.kind == "file" and fold(entry.name).endswith(".md") and not entry.name.startswith(".")
+def _covers(needed: Needed, path: str) -> Needed:
+    folded = fold(path)
+    return {origin: role for origin, role in needed.items() if role.rank and is_within(folded, origin)}
 
 
-def _is_note(entry: Entry) -> bool:
-    return _is_markdown(entry) and fold(entry.name) != "readme.md"
+def _has_notes(snapshot: Snapshot, folder: str) -> bool:
+    return any(entry.kind == "file" and has_words(entry.name) for entry in snapshot.children(folder))
 
 
-def _emptied(after: Snapshot, path: str) -> bool:
-    """Whether the folder of `path` has no note left. The watcher commits only notes, so attachments stay behind."""
-    return not any(map(_is_note, after.children(path.rpartition("/")[0])))
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]
 
 
-def _outermost_new(before: Snapshot, path: str) -> str:
-    while (parent := path.rpartition("/")[0]) and before.entry(parent) is None:
-        path = parent
-    return path
-
-
-def _outermost_copy(after: Snapshot, path: str, trail: _Trail) -> str:
-    """The widest folder above `path` that is mostly made of the lost notes."""
-    while parent := path.rpartition("/")[0]:
-        copied = [entry.id in trail.lost for _, entry in after.files(parent) if _is_note(entry)]
-        if sum(copied) * 2 <= len(copied):
-            break
-        path = parent
-    return path
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]

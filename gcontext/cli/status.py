@@ -11,6 +11,7 @@ from gcontext.githooks.install import Hooks
 from gcontext.redaction.secrets_file import SECRETS_FILE
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync.state import sync_status
+from gcontext.vault.held import held_paths
 
 
 def vault_status(vault: Vault) -> dict[str, Any]:
@@ -33,11 +34,7 @@ def vault_status(vault: Vault) -> dict[str, Any]:
     if tip.entry(SECRETS_FILE):
         hint = f"Run `git rm --cached {SECRETS_FILE}`, commit, and change every secret in it"
         problems.append({"path": SECRETS_FILE, "problem": f"TRACKED BY GIT, so every clone has it. {hint}"})
-    problems += [
-        {"path": path, "problem": f"moved out of a restricted folder, so it needs {role} until it has a `read` policy"}
-        for path, role in store.inherited_restrictions(tip).items()
-        if tip.entry(tip.spell(path))
-    ]
+    problems += [{"path": path, "problem": problem} for path, problem in held_paths(store, tip)]
     redact = store.redactor()
     overview = Connections(vault).overview(vault.owner())
     return state | {

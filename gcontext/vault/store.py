@@ -6,8 +6,9 @@ from typing import TypeVar
 
 from gcontext.access.caller import Access, Caller, Role
 from gcontext.access.gate import Gate
-from gcontext.access.moves import MovedFolders
+from gcontext.access.holds import Hold, Holds
 from gcontext.access.policy import Policy, restrictions
+from gcontext.access.uncommitted import UncommittedPolicy
 from gcontext.errors import Forbidden
 from gcontext.git.objects import Snapshot
 from gcontext.git.renames import Renames
@@ -40,8 +41,9 @@ class Store:
         self.gate = gate
         self.notes = Notes(repository.objects, secrets)
         self.renames = Renames(repository, ref)
+        self.holds = Holds(repository, ref, self.renames)
+        self.uncommitted_policy = UncommittedPolicy(repository, ref)
         self._read_only = read_only
-        self._moved = MovedFolders(repository)
 
     @property
     def branch(self) -> str:
@@ -71,10 +73,7 @@ class Store:
                 f"{loaded.problem.line}",
                 "Ask the owner to run `gcontext status` and correct it.",
             )
-        needed = restrictions(loaded.settings)
-        if caller.role is not Role.OWNER:
-            needed |= self.inherited_restrictions(tip)
-        return View(self.admit(caller), tip, loaded.settings, Policy.of(caller, needed), self.notes)
+        return View(self.admit(caller), tip, loaded.settings, self._policy(caller, tip), self.notes)
 
     def whole_view(self, snapshot: Snapshot) -> View:
         """For gcontext's own work on what people have committed or saved, which no policy or gate holds up."""
@@ -84,10 +83,26 @@ class Store:
         """As that commit's settings state them."""
         return restrictions(self.settings.at(snapshot).settings)
 
+    def held(self, tip: Snapshot) -> dict[str, Hold]:
+        """The paths that closed words reached by accident, and the names that closed folders left behind."""
+        return self.holds.at(tip, self.restrictions(tip))
+
+    def needed(self, tip: Snapshot) -> dict[str, Role]:
+        """Every restriction that is in force: stated, held, or saved and not yet committed."""
+        needed = self.restrictions(tip) | {path: hold.role for path, hold in self.held(tip).items()}
+        saved = self.uncommitted_policy.tightening(self.settings.at(tip).settings)
+        return needed | {path: role for path, role in saved.items() if role.rank > needed.get(path, Role.MEMBER).rank}
+
     def inherited_restrictions(self, tip: Snapshot) -> dict[str, Role]:
-        """Paths that are restricted because a restricted folder moved there without its policy."""
-        stated = self._stated_roles(tip)
-        return self._moved.inherited(tip, stated) if stated else {}
+        return {path: hold.role for path, hold in self.held(tip).items()}
+
+    def moved_from_view(self, today: View, then: Snapshot) -> frozenset[str]:
+        """The paths of an earlier commit whose notes are now where the caller can't read. Their past is closed too."""
+        if today.caller.role is Role.OWNER and not today.caller.is_guest:
+            return frozenset()
+        tip = self.tip()
+        policy = today.policy if tip.commit == today.snapshot.commit else self._policy(today.caller, tip)
+        return self.holds.moved_from_view(tip, policy, then) | (policy.hidden - today.policy.hidden)
 
     def write(self, caller: Caller, change: Callable[["Write"], T]) -> T:
         """Run `change` on the tip, under the lock. It runs again if the tip moves first, so it must be repeatable."""
@@ -97,11 +112,8 @@ class Store:
             self.ref, lambda transaction: change(Write(self, transaction, self.view(caller, transaction.base)))
         )
 
-    def _stated_roles(self, tip: Snapshot) -> dict[str, Role]:
-        """Who reads each folder that has a policy. Empty if none is restricted."""
-        folders = self.settings.at(tip).settings.folders
-        stated = {path: Role(policy.read) for path, policy in folders.items() if policy.read}
-        return stated if set(stated.values()) - {Role.MEMBER} else {}
+    def _policy(self, caller: Caller, tip: Snapshot) -> Policy:
+        return Policy.of(caller, {} if caller.role is Role.OWNER else self.needed(tip))
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,7 @@ def test_renaming_a_restricted_folder_does_not_open_it(vault, folder, agent, how
     commit_files(folder, {path: text + "- Edited.\n" * (how == "with edits") for path, text in moved.items()})
     vault.propose(agent, "finance/again.md", ["The old name is back."])
     vault.propose(agent, f"{new_name}/pay.md", ["Changed since."])
-    (folder / ".git/gcontext/moved-folders.json").unlink()
+    (folder / ".git/gcontext/holds.json").unlink()
     for node in (Vault(folder), vault):
         assert readable(node, member) == {"projects/kiln.md"}
         assert f"{new_name}/board/plan.md" not in readable(node, vault.agent(role=Role.ADMIN))
