@@ -3,10 +3,19 @@
 import json
 import os
 import secrets
+import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+
+if sys.platform == "darwin":
+    import fcntl
+
+BINARY = getattr(os, "O_BINARY", 0)
+"""For os.open, which on Windows otherwise translates line ends."""
+_SHARING_RETRIES = 40 if sys.platform == "win32" else 0
 
 T = TypeVar("T")
 _Stamp = tuple[tuple[int, int, int] | None, ...]
@@ -31,13 +40,34 @@ def write_atomically(
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
-        if last_check:
-            last_check()
-        os.replace(temporary, path)
+                flush(file.fileno())
+        replace(temporary, path, last_check)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def flush(descriptor: int) -> None:
+    """Put a file on stable storage. On macOS, fsync leaves it in the drive's cache."""
+    if sys.platform == "darwin":
+        with suppress(OSError):  # network and some other file systems lack it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def replace(source: Path, target: Path, last_check: Callable[[], None] | None = None) -> None:
+    """Windows refuses while anything has `target` open, as a reader or a virus scanner does for a moment."""
+    for retries in range(_SHARING_RETRIES, -1, -1):
+        if last_check:
+            last_check()
+        try:
+            os.replace(source, target)
+            return
+        except PermissionError:
+            if not retries:
+                raise
+            time.sleep(0.05)
 
 
 def read_json(path: Path) -> dict[str, Any]:

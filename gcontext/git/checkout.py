@@ -1,22 +1,30 @@
 """Keeps a work tree and its index in step with the branch, without ever overwriting a person's edit."""
 
 import errno
+import logging
 import os
 import shutil
 import stat
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pygit2
 from pygit2.enums import FileMode
 
 from gcontext.errors import Busy, InvalidPath
-from gcontext.files import write_atomically
+from gcontext.files import replace, write_atomically
+from gcontext.git.command import run_git
+from gcontext.git.config import GitConfig
+from gcontext.git.damage import Damaged
+from gcontext.git.filters import ATTRIBUTES, Filters, on_disk
+from gcontext.git.index import EntryWithStat, Index, is_corrupt, staged_id
 from gcontext.git.objects import Entry, FileChange, Objects, blob_id
+from gcontext.git.wrapped import LFS, encrypts, is_encrypted, pointer_in
+
+logger = logging.getLogger(__name__)
 
 Reconcile = Callable[[bytes, bytes, bytes], bytes | None]
 """Merges base, the person's version and ours; None when they conflict."""
@@ -41,41 +49,22 @@ class _SavedMeanwhileError(Exception):
     pass
 
 
-class _Index(pygit2.Index):
-    def __del__(self) -> None:
-        with suppress(AttributeError):  # pygit2's destructor fails noisily for an index that could not be opened
-            super().__del__()
-
-
-class _EntryWithStat(pygit2.IndexEntry):
-    """pygit2 leaves an entry's stat data at zero, which git's plumbing reports as a modified file."""
-
-    def __init__(self, path: str, entry: Entry, status: os.stat_result | None) -> None:
-        super().__init__(path, pygit2.Oid(hex=entry.id), FileMode(entry.mode))
-        self._status = status
-
-    def _to_c(self) -> tuple[Any, Any]:
-        native: Any
-        native, keep_alive = super()._to_c()
-        if status := self._status:
-            native.ctime.seconds, native.ctime.nanoseconds = _split_time(status.st_ctime_ns)
-            native.mtime.seconds, native.mtime.nanoseconds = _split_time(status.st_mtime_ns)
-            native.dev, native.ino, native.uid, native.gid, native.file_size = (
-                value & 0xFFFFFFFF
-                for value in (status.st_dev, status.st_ino, status.st_uid, status.st_gid, status.st_size)
-            )
-        return native, keep_alive
-
-
-def _split_time(nanoseconds: int) -> tuple[int, int]:
-    seconds, rest = divmod(nanoseconds, 1_000_000_000)
-    return seconds & 0x7FFFFFFF, rest
-
-
 class Checkout:
     """One work tree. Its methods that write expect the caller to hold the vault's lock."""
 
-    def __init__(self, root: Path, git_dir: Path, scratch: Path, objects: Objects) -> None:
+    def __init__(
+        self,
+        root: Path,
+        git_dir: Path,
+        scratch: Path,
+        objects: Objects,
+        filters: Filters,
+        config: GitConfig,
+        lock: Callable[[], AbstractContextManager[None]],
+    ) -> None:
+        self._filters = filters
+        self._config = config
+        self._lock = lock
         self.root = root
         self.git_dir = git_dir
         self._scratch = scratch
@@ -96,7 +85,7 @@ class Checkout:
         return next((name for marker, name in _OPERATIONS.items() if os.path.exists(f"{self.git_dir}/{marker}")), None)
 
     def read(self, path: str) -> bytes | None:
-        """A working file as git would store it. None for what is missing or not a regular file."""
+        """A working file with the line ends that git would store. None for what is missing or not a regular file."""
         data = self._read_raw(path)
         return data.replace(b"\r\n", b"\n") if data and self._converts_line_ends(path, data) else data
 
@@ -105,17 +94,46 @@ class Checkout:
         target = self.root / path
         if entry is None:
             return not os.path.lexists(target)
-        if entry.kind == "link":
+        if entry.kind == "link" and (target.is_symlink() or self._has_links):
             return target.is_symlink() and blob_id(os.fsencode(os.readlink(target))) == entry.id
         if entry.kind == "submodule":
             return target.is_dir()
         data = self._read_raw(path)
-        return data is not None and (blob_id(data) == entry.id or blob_id(self.read(path) or b"") == entry.id)
+        if data is None:
+            return False
+        if blob_id(data) == entry.id or blob_id(self.read(path) or b"") == entry.id:
+            return True
+        stored = self._objects.stored(entry.id)
+        if pointer := pointer_in(stored):
+            return pointer.names(data)
+        if is_encrypted(stored):
+            return self._filters.opened(entry.id, stored) == data
+        driver = self._driver(path)
+        return driver is not None and self._filters.clean(driver, path, data, store=False) == entry.id
 
     def is_clean(self, path: str, entry: Entry | None) -> bool:
         """Whether `path` is as `entry` has it, both on disk and staged."""
-        staged = _staged(_Index(self.git_dir / "index"), path)
-        return staged == (entry.id if entry else None) and self.matches(path, entry)
+        return self.staged([path])[path] == (entry.id if entry else None) and self.matches(path, entry)
+
+    def staged(self, paths: Collection[str]) -> dict[str, str | None]:
+        try:
+            index = Index(self.git_dir / "index")
+        except (pygit2.GitError, OSError):
+            self.mend_index()
+            index = Index(self.git_dir / "index")
+        return {path: staged_id(index, path) for path in paths}
+
+    def index_is_lost(self) -> bool:
+        """Corrupt, or deleted. A clone that was never checked out has no index either, but also no files."""
+        if (self.git_dir / "index").exists():
+            return is_corrupt(self.git_dir / "index")
+        names = run_git(self.root, "ls-tree", "-z", "--name-only", "HEAD", check=False).stdout.split(b"\0")[:-1]
+        return 2 * sum(os.path.lexists(self.root / os.fsdecode(name)) for name in names) > len(names)
+
+    def mend_index(self) -> None:
+        """For those who don't hold the vault's lock too."""
+        with self._lock(), self.locked_index():
+            pass
 
     @contextmanager
     def locked_index(self) -> Iterator[pygit2.Index]:
@@ -127,9 +145,39 @@ class Checkout:
                 leftover.unlink(missing_ok=True)
             with suppress(FileNotFoundError):
                 _link_or_copy(self.git_dir / "index", draft)
-            yield _Index(draft)
+            yield self._open_index(draft)
         finally:
             self._index_lock.unlink(missing_ok=True)
+
+    def _open_index(self, draft: Path) -> pygit2.Index:
+        """A lost index is made again from HEAD. That unstages what was staged, and changes no file."""
+        try:
+            if draft.exists() or not self.index_is_lost():
+                return Index(draft)
+        except (pygit2.GitError, OSError) as error:
+            if not self.index_is_lost():
+                raise Damaged(f"git's index can't be read ({error})", "Delete it, and run `git reset`.") from error
+        draft.unlink(missing_ok=True)
+        variables = {"GIT_INDEX_FILE": str(draft)}
+        run_git(self.root, "read-tree", "HEAD", variables=variables)
+        run_git(self.root, "update-index", "-q", "--refresh", check=False, variables=variables)
+        replace(draft, self.git_dir / "index")
+        logger.warning("git's index was damaged, and has been made again. Files that were staged no longer are.")
+        _link_or_copy(self.git_dir / "index", draft)
+        return Index(draft)
+
+    def fetch_contents(self, changes: Sequence[FileChange]) -> None:
+        """Have Git LFS download what `changes` bring, so that a failure comes before anything has moved."""
+        files = {path: new.id for path, _, new in changes if new and new.kind == "file"}
+        for path, blob in files.items() if self._filters.is_configured(LFS) else ():
+            if pointer_in(self._objects.stored(blob)) and not self._objects.is_readable(blob):
+                try:
+                    self._filters.smudge(LFS, path, blob)
+                except Busy as error:
+                    raise Busy(
+                        f"Git LFS could not download {path} ({error.cause})",
+                        "Where it was added, run `git lfs push --all origin`. Or set GIT_LFS_SKIP_SMUDGE=1 here.",
+                    ) from error
 
     def release_abandoned_index(self) -> None:
         with suppress(FileNotFoundError):
@@ -145,7 +193,7 @@ class Checkout:
             self._check_parents(path, removed)
             if old is None and new and new.kind != "link" and (self.root / path).is_symlink():
                 raise InvalidPath(f"{path} is a symbolic link", "Choose a path that is a real file in the vault.")
-            staged_is_known = _staged(index, path) in (old.id if old else None, new.id if new else None)
+            staged_is_known = staged_id(index, path) in (old.id if old else None, new.id if new else None)
             on_disk_is_known = self.matches(path, old) or self.matches(path, new) or self._empties(path, removed)
             if not (staged_is_known and on_disk_is_known):
                 raise CheckoutBusy(f"{path} has uncommitted edits", "Commit or discard them, then try again.")
@@ -166,18 +214,21 @@ class Checkout:
 
         The `saved` paths were committed from this work tree, so whatever their files hold now is newer.
         """
-        for change in sorted(changes, key=lambda change: change.new is not None):
+        # Attributes come before the files that they govern.
+        for change in sorted(
+            changes, key=lambda change: (change.new is not None, not change.path.endswith(ATTRIBUTES))
+        ):
             path, old, new = change
             in_step = self.matches(path, new) if path in saved else self._update_file(change, reconcile)
-            staged = _staged(index, path)
+            staged = staged_id(index, path)
             if staged not in (old.id if old else None, new.id if new else None):
                 continue
             if new:
-                index.add(_EntryWithStat(path, new, os.lstat(self.root / path) if in_step else None))
+                index.add(EntryWithStat(path, new, os.lstat(self.root / path) if in_step else None))
             elif staged:
                 index.remove(path)
         index.write()
-        os.replace(self._scratch / "index", self.git_dir / "index")
+        replace(self._scratch / "index", self.git_dir / "index")
 
     def _update_file(self, change: FileChange, reconcile: Reconcile | None) -> bool:
         """Whether the file now has exactly the new side of `change`."""
@@ -192,15 +243,34 @@ class Checkout:
         if self.matches(path, new):
             return True
         if self.matches(path, old) or self._is_cut_short(present, change):
-            self._put(path, new, self._objects.blob(new.id) if new and new.kind != "submodule" else b"", present)
+            self._put(path, new, self._checked_out(path, new), present)
             return True
         # The person saved between our check and now. Without our lines, their next commit would revert us.
         theirs = self.read(path)
-        if reconcile and theirs is not None and new and new.kind == "file":
+        if reconcile and theirs is not None and new and new.kind == "file" and self._objects.is_readable(new.id):
             merged = reconcile(self._objects.blob(old.id) if old else b"", theirs, self._objects.blob(new.id))
             if merged is not None:
                 self._put(path, new, merged, present)
         return False
+
+    def _checked_out(self, path: str, entry: Entry | None) -> bytes:
+        if entry is None or entry.kind == "submodule":
+            return b""
+        stored, driver = self._objects.stored(entry.id), self._driver(path) if entry.kind == "file" else None
+        if driver is None or (encrypts(driver) and not is_encrypted(stored)):
+            return stored
+        opened = self._filters.opened(entry.id, stored) if is_encrypted(stored) or pointer_in(stored) else None
+        return self._filters.smudge(driver, path, entry.id) if opened is None else opened
+
+    def _driver(self, path: str) -> str | None:
+        """The filter that git would run here."""
+        driver = self._filters.drivers([path], on_disk(self.root)).get(path)
+        return driver if driver and self._filters.is_configured(driver) else None
+
+    @property
+    def _has_links(self) -> bool:
+        """Without them, git checks a link out as a file that holds its target."""
+        return self._config.flag("core.symlinks", default=True)
 
     def _is_cut_short(self, present: bytes | None, change: FileChange) -> bool:
         """Format 1 appended in place, so its last crash may have left part of a bullet."""
@@ -221,7 +291,7 @@ class Checkout:
         target.parent.mkdir(parents=True, exist_ok=True)
         if entry.kind == "submodule":
             target.mkdir(exist_ok=True)
-        elif entry.kind == "link":
+        elif entry.kind == "link" and self._has_links:
             target.unlink(missing_ok=True)
             target.symlink_to(os.fsdecode(data))
         else:
@@ -257,15 +327,15 @@ class Checkout:
             return None
 
     @cached_property
-    def _filters(self) -> pygit2.Repository:
+    def _line_ends(self) -> pygit2.Repository:
         return pygit2.Repository(str(self.root))
 
     def _converts_line_ends(self, path: str, data: bytes) -> bool:
         """Whether autocrlf or an attribute makes git store this CRLF file with LF."""
-        if b"\r\n" not in data:
+        if b"\r\n" not in data or encrypts(driver := self._driver(path)) or driver == LFS:
             return False
         try:
-            return str(self._filters.hashfile(path)) == blob_id(data.replace(b"\r\n", b"\n"))
+            return str(self._line_ends.hashfile(path)) == blob_id(data.replace(b"\r\n", b"\n"))
         except (pygit2.GitError, OSError, KeyError):
             return False
 
@@ -293,13 +363,6 @@ class Checkout:
                         "Let it finish. If none is running, delete index.lock in the git directory.",
                     ) from None
                 time.sleep(0.01)
-
-
-def _staged(index: pygit2.Index, path: str) -> str | None:
-    try:
-        return str(index[path].id)
-    except KeyError:
-        return None
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -4,16 +4,24 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from gcontext.errors import Busy, InvalidArgument
+from gcontext.git.damage import Damaged
 
 # git exports these to hooks. They would point a command at another repository or index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
 _NO_DIALOGS = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+_DAMAGE = re.compile(
+    r"^(?:fatal|error): (?:bad (?:tree )?object (?:[0-9a-f]{40}|HEAD|refs/)|unable to read (?:tree )?\(?[0-9a-f]{40}"
+    r"|(?:loose|packed) object .* is corrupt|object file .* is empty|could not (?:read|parse commit) [0-9a-f]{40}"
+    r"|missing \w+ object|index file corrupt|.*index file smaller than|.* in .*packed-refs|.*commit-graph).*",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class GitFailed(Busy):
@@ -65,7 +73,10 @@ def run_git(
             if process.returncode is None:
                 _stop(process, detached)
     if check and process.returncode:
-        raise GitFailed(name, stderr.decode(errors="replace"))
+        account = stderr.decode(errors="replace")
+        if damage := _DAMAGE.search(account):
+            raise Damaged(f"the repository is damaged ({damage[0].partition(': ')[2][:300]})")
+        raise GitFailed(name, account)
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 
 
@@ -77,7 +88,7 @@ def without_credentials(text: str) -> str:
 def _stop(process: "subprocess.Popen[bytes]", detached: bool) -> None:
     # Asked first, so that git removes its lock files.
     with suppress(ProcessLookupError, PermissionError):
-        if detached and hasattr(os, "killpg"):
+        if sys.platform != "win32" and detached:
             os.killpg(process.pid, signal.SIGTERM)
         else:
             process.terminate()

@@ -1,10 +1,18 @@
 """The intent of a ref move, recorded before it starts, so that the next writer can finish it after a crash."""
 
 import os
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from gcontext.files import BINARY, flush
+
+if sys.platform == "linux":
+    _flush_data = os.fdatasync
+else:
+    _flush_data = flush
 
 _RECORD_BYTES = 512
 _ABSENT = "-"
@@ -27,7 +35,17 @@ class Journal:
     def begin(self, intent: Intent) -> None:
         fields = intent.ref, intent.old or _ABSENT, intent.new or _ABSENT, str(int(intent.checkout))
         # After a power cut a stale checkout could pass for a hand edit, so that intent has to be on disk.
-        self._write(" ".join(fields), durable=intent.checkout)
+        # On macOS the same flush puts the new objects on disk before the ref that will name them.
+        self._write(" ".join(fields), durable=intent.checkout or sys.platform == "darwin")
+
+    def settle(self) -> None:
+        """libgit2 only calls fsync. On macOS, one full flush after that empties the drive's cache of it all."""
+        if sys.platform == "darwin":
+            descriptor = os.open(self._path, os.O_WRONLY)
+            try:
+                flush(descriptor)
+            finally:
+                os.close(descriptor)
 
     def end(self) -> None:
         self._write("", durable=False)
@@ -62,10 +80,10 @@ class Journal:
         return lock.stat().st_mtime == made
 
     def _write(self, record: str, *, durable: bool) -> None:
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | BINARY, 0o600)
         try:
             os.write(descriptor, record.encode().ljust(_RECORD_BYTES))
             if durable:
-                getattr(os, "fdatasync", os.fsync)(descriptor)
+                _flush_data(descriptor)
         finally:
             os.close(descriptor)

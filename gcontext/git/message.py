@@ -31,6 +31,12 @@ class Identity:
 
 
 GCONTEXT = Identity("gcontext", "gcontext@gcontext.invalid")
+COMMITTER = "Committer"
+"""The trailer that names a signed commit's own committer. Any other is someone who rewrote the commit."""
+_WORDLESS = {
+    *("Op", "Member", "Agent", "Channel", "Token", "Token-Name", "Confidence", "Path", "Proposal", "Held", "Undoes"),
+    *("Approved-By", "Rejected-By", "Reworded-By", "Reviewed", "Pull-Request", "Restores", "Project"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,10 @@ class Message:
     def render(self) -> str:
         block = "".join(f"Gcontext-{key}: {_inert(value)}\n" for key, value in self.trailers.items() if value)
         return f"{_inert(self.subject)}\n" + (f"\n{block}" if block else "")
+
+    def without_words(self, subject: str) -> "Message":
+        """For a change to an encrypted file: only who did what, with nothing quoted or derived from the text."""
+        return Message(subject, {key: value for key, value in self.trailers.items() if key in _WORDLESS})
 
     @classmethod
     def parse(cls, text: str) -> "Message":

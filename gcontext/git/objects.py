@@ -4,15 +4,20 @@ import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 import pygit2
-from pygit2.enums import FileMode, SortMode
+from pygit2.enums import FileMode, ObjectType, SortMode
 
 from gcontext.errors import InvalidPath
-from gcontext.git.message import GCONTEXT, Identity, Message, one_line
+from gcontext.git.damage import Damaged
+from gcontext.git.filters import Filters, unopened
+from gcontext.git.message import COMMITTER, GCONTEXT, Identity, Message, one_line
+from gcontext.git.signing import Signer
+from gcontext.git.unreferenced import Unreferenced
+from gcontext.git.wrapped import POINTER_SIZES, is_encrypted, is_wrapped, pointer_in
 from gcontext.memo import Memo
 from gcontext.names import fold
 
@@ -20,6 +25,7 @@ Kind = Literal["file", "folder", "link", "submodule"]
 _KINDS: dict[int, Kind] = {FileMode.TREE: "folder", FileMode.LINK: "link", FileMode.COMMIT: "submodule"}
 
 _RECORD = re.compile(rb"[^\0]+\0.{20}", re.DOTALL)
+_UNREADABLE = (KeyError, OSError, pygit2.GitError)
 
 
 class Entry(NamedTuple):
@@ -83,52 +89,117 @@ def _parsed(record: bytes) -> Entry:
 
 
 class Objects:
-    def __init__(self, raw: pygit2.Repository) -> None:
+    """Files are read and written as people see them, through git's filters, which `filtering` applies to edits."""
+
+    def __init__(
+        self,
+        raw: pygit2.Repository,
+        filters: Filters,
+        filtering: Callable[[str | None, Edits], Edits],
+        signer: Signer,
+        unreferenced: Unreferenced,
+    ) -> None:
         self._raw = raw
+        self._filters = filters
+        self._filtering = filtering
+        self._signer = signer
+        self._unreferenced = unreferenced
         self._commits: Memo[Commit] = Memo(2_000)
 
     def read_through(self, raw: pygit2.Repository) -> None:
         """Other threads may be part way through a call, so pass ids between libgit2 calls, and never its objects."""
         self._raw = raw
 
+    def stored(self, object_id: str) -> bytes:
+        """An object's own bytes, past any filter."""
+        try:
+            return self._raw.odb.read(object_id)[1]  # going through a Blob would inflate and hash it twice
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
+
     def blob(self, blob: str) -> bytes:
-        return self._raw.odb.read(blob)[1]  # going through a Blob would inflate and hash it twice
+        """A file's content. One that isn't `is_readable` is empty, so that it spoils no listing or search."""
+        stored = self.stored(blob)
+        return (self._filters.opened(blob, stored) or b"") if is_wrapped(stored) else stored
+
+    def is_readable(self, blob: str) -> bool:
+        """False for an encrypted file without its key, and for one that Git LFS can't supply."""
+        return not is_wrapped(stored := self.stored(blob)) or self._filters.opened(blob, stored) is not None
+
+    def require_readable(self, path: str, blob: str) -> None:
+        if not self.is_readable(blob):
+            raise unopened(path, self.stored(blob))
+
+    def is_encrypted(self, blob: str) -> bool:
+        return is_encrypted(self.stored(blob))
+
+    def stored_size(self, blob: str) -> int:
+        try:
+            return int(self._raw.odb.read_header(blob)[1])
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
 
     def size(self, blob: str) -> int:
-        return int(self._raw.odb.read_header(blob)[1])
+        size = self.stored_size(blob)
+        pointer = pointer_in(self.stored(blob)) if size in POINTER_SIZES else None
+        return pointer.size if pointer else size
 
     def exists(self, object_id: str) -> bool:
-        return object_id in self._raw
+        try:
+            return object_id in self._raw
+        except pygit2.GitError as error:
+            raise _damaged(error) from error
 
     def entries(self, tree: str) -> list[Entry]:
         return [_parsed(record) for record in self._records(tree)]
 
     def entry(self, tree: str, path: str) -> Entry | None:
+        # A step at a time, since libgit2 reports a lost folder just as it does a path that isn't there.
+        folder, _, rest = path.partition("/")
         try:
-            return _entry(cast(pygit2.Tree, self._raw[tree])[path])
+            items = cast(pygit2.Tree, self._raw[tree])
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
+        try:
+            entry = _entry(items[folder])
         except (KeyError, ValueError):
             return None
+        if rest:
+            return self.entry(entry.id, rest) if entry.kind == "folder" else None
+        return entry if entry.kind == "folder" or folder == path else None
 
     def commit(self, commit: str) -> Commit:
-        return self._commits.get(commit, lambda: _commit(self._raw[commit].peel(pygit2.Commit)))
+        try:
+            return self._commits.get(commit, lambda: _commit(self._raw[commit].peel(pygit2.Commit)))
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
 
     def walk(self, tips: Sequence[str], *, hide: Sequence[str] = (), first_parent: bool = False) -> Iterator[Commit]:
         """Commits reachable from `tips` and not from `hide`, children before parents."""
-        walker = self._raw.walk(None, SortMode.TOPOLOGICAL)
-        for tip in tips:
-            walker.push(tip)
-        for hidden in hide:
-            walker.hide(hidden)
-        if first_parent:
-            walker.simplify_first_parent()
-        return (_commit(commit) for commit in walker)
+        try:
+            walker = self._raw.walk(None, SortMode.TOPOLOGICAL)
+            for tip in tips:
+                walker.push(tip)
+            for hidden in hide:
+                walker.hide(hidden)
+            if first_parent:
+                walker.simplify_first_parent()
+            yield from map(_commit, walker)
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
 
     def merge_base(self, one: str, other: str) -> str | None:
-        base = self._raw.merge_base(one, other)
+        try:
+            base = self._raw.merge_base(one, other)
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
         return str(base) if base else None
 
     def is_ancestor(self, ancestor: str, descendant: str) -> bool:
-        return ancestor == descendant or self._raw.descendant_of(descendant, ancestor)
+        try:
+            return ancestor == descendant or self._raw.descendant_of(descendant, ancestor)
+        except _UNREADABLE as error:
+            raise _damaged(error) from error
 
     def diff(self, old: str | None, new: str | None, prefix: str = "") -> Iterator[FileChange]:
         """What differs between two trees, skipping equal subtrees."""
@@ -144,17 +215,60 @@ class Objects:
                 yield FileChange(prefix + name, old_file, new_file)
             yield from self.diff(old_tree, new_tree, f"{prefix}{name}/")
 
-    def write_tree(self, base: str | None, edits: Edits) -> str:
+    def write_blob(self, data: bytes) -> str:
+        """Past any filter."""
+        blob = self._written(lambda: self._raw.create_blob(data))
+        self._unreferenced.add(blob, ObjectType.BLOB, data)
+        return blob
+
+    def write_tree(self, base: str | None, edits: Edits, *, filtered: bool = True) -> str:
         """A tree like `base` with `edits` applied. Only the trees along the changed paths are rebuilt."""
-        return _written(lambda: self._build(base, edits).write())
+        stored = self._filtering(base, edits) if filtered else edits
+        return self._written(lambda: self._write_folder(self._build(base, stored)))
 
     def write_commit(self, tree: str, parents: Sequence[str], message: Message, author: Identity) -> str:
+        """Signed if git is set to sign. Raises SigningFailed rather than make an unsigned one."""
+        if path := self._encrypted_change(tree, parents):
+            message = message.without_words(f"Change {path}")
+        message = replace(message, trailers={**message.trailers, COMMITTER: None})
         signatures = _signature(author), _signature(GCONTEXT)
-        return _written(lambda: self._raw.create_commit(None, *signatures, message.render(), tree, list(parents)))
+
+        def write() -> pygit2.Oid | str:
+            if self._signer.is_on:
+                self._unreferenced.restore(self._raw.odb)
+                commit = self._signer.commit(tree, parents, message, Identity(signatures[0].name, signatures[0].email))
+            else:
+                commit = str(self._raw.create_commit(None, *signatures, message.render(), tree, list(parents)))
+            self._unreferenced.add(commit, *self._raw.odb.read(commit))
+            return commit
+
+        return self._written(write)
+
+    def _encrypted_change(self, tree: str, parents: Sequence[str]) -> str | None:
+        changes = self.diff(self.commit(parents[0]).tree, tree) if parents and self._filters.keys() else ()
+        files = ((path, side) for path, *sides in changes for side in sides if side and side.kind == "file")
+        return next((path for path, side in files if self.is_encrypted(side.id)), None)
+
+    def _write_folder(self, builder: pygit2.TreeBuilder) -> pygit2.Oid:
+        tree = builder.write()
+        self._unreferenced.add(str(tree), *self._raw.odb.read(tree))
+        return tree
+
+    def _written(self, write: Callable[[], pygit2.Oid | str]) -> str:
+        """A gc can remove an emptied folder, or a new object, from under a write. Repeating is harmless."""
+        for _ in range(4):
+            with suppress(*_UNREADABLE):
+                return str(write())
+            with suppress(*_UNREADABLE):
+                self._unreferenced.restore(self._raw.odb)
+        try:
+            return str(write())
+        except KeyError as error:
+            raise _damaged(error) from error
 
     def _records(self, tree: str | None) -> list[bytes]:
         """A tree's entries as git stores them. In a large folder, an object for each would cost several times more."""
-        return _RECORD.findall(self._raw.odb.read(tree)[1]) if tree else []
+        return _RECORD.findall(self.stored(tree)) if tree else []
 
     def _build(self, base: str | None, edits: Edits) -> pygit2.TreeBuilder:
         builder = self._raw.TreeBuilder() if base is None else self._raw.TreeBuilder(base)
@@ -172,7 +286,7 @@ class Objects:
             else:
                 executable = present is not None and present.filemode == FileMode.BLOB_EXECUTABLE
                 mode = FileMode.BLOB_EXECUTABLE if executable else FileMode.BLOB
-                builder.insert(name, self._raw.create_blob(content), mode)
+                builder.insert(name, self.write_blob(content), mode)
         for name, inner_edits in below.items():
             present = builder.get(name)
             if present is not None and present.filemode != FileMode.TREE:
@@ -181,18 +295,16 @@ class Objects:
                 raise InvalidPath(f"{name} is a file or link, not a folder", "Choose another path.")
             inner = self._build(None if present is None else str(present.id), inner_edits)
             if len(inner):
-                builder.insert(name, inner.write(), FileMode.TREE)
+                builder.insert(name, self._write_folder(inner), FileMode.TREE)
             elif present is not None:
                 builder.remove(name)
         return builder
 
 
-def _written(write: Callable[[], pygit2.Oid]) -> str:
-    """A repack removes emptied object folders, which can pull one out from under a write. Repeating is harmless."""
-    for _ in range(4):
-        with suppress(pygit2.GitError, OSError):
-            return str(write())
-    return str(write())
+def _damaged(error: Exception) -> Damaged:
+    if isinstance(error, KeyError):
+        return Damaged(f"the repository lacks an object that it needs ({error.args[0]})")
+    return Damaged(f"an object of the repository can't be read ({error})")
 
 
 def _commit(commit: pygit2.Commit) -> Commit:

@@ -1,6 +1,7 @@
 """Reading refs, and the compare-and-swap beneath `Repository.move_ref`."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +9,12 @@ from typing import NamedTuple
 
 import pygit2
 
-from gcontext.errors import Busy
+from gcontext.errors import Busy, NotFound
 from gcontext.files import Fresh
+from gcontext.git.damage import Damaged
+
+OUR_MOVE = "gcontext"
+"""What a reflog says of a move that gcontext made."""
 
 
 class RefMoved(Exception):
@@ -25,19 +30,43 @@ class Refs:
     def __init__(self, raw: pygit2.Repository, common_dir: Path) -> None:
         self._raw = raw
         self.common_dir = common_dir
+        self._anchors: set[str] = set()
         self._listings: dict[str, Fresh[_Listing]] = {}
 
     def tip(self, ref: str) -> str | None:
         try:
             return str(self._raw.lookup_reference(ref).resolve().target)
         except (KeyError, ValueError):
+            if ref in self._anchors:
+                raise self._gone(ref) from None
             return None
+        except pygit2.GitError as error:
+            raise Damaged(f"{ref} can't be read ({error})") from error
+
+    def anchor(self, ref: str) -> None:
+        """From now on it is an error for `ref` to be absent, which would otherwise read as an empty vault."""
+        self._anchors.add(ref)
+
+    def renamed_to(self, ref: str) -> str | None:
+        """What `git branch -m` has made of a branch. Its reflog goes along, and tells."""
+        said = re.compile(rb"\t[Bb]ranch: renamed %b to " % re.escape(os.fsencode(ref)))
+        logs = self.common_dir / "logs"
+        for log in (logs / "refs" / "heads").rglob("*"):
+            name = log.relative_to(logs).as_posix()
+            if name != ref and not name.startswith(("refs/heads/ledger/", "refs/heads/quarantine/")):
+                with suppress(OSError):
+                    if said.search(log.read_bytes()):
+                        return name
+        return None
 
     def symbolic_target(self, ref: str) -> str | None:
-        with suppress(KeyError):
+        try:
             target = self._raw.lookup_reference(ref).target
-            return target if isinstance(target, str) else None
-        return None
+        except KeyError:
+            return None
+        except pygit2.GitError as error:
+            raise Damaged(f"{ref} can't be read ({error})") from error
+        return target if isinstance(target, str) else None
 
     def refs(self, prefix: str) -> dict[str, str]:
         """Tips by short name for the refs under `prefix`, which ends in a slash. Don't change the result."""
@@ -73,17 +102,38 @@ class Refs:
                 elif new is None:
                     reference.delete()
                 else:
-                    reference.set_target(new, "gcontext")  # fails unless the ref is still where it was read
+                    reference.set_target(new, OUR_MOVE)  # fails unless the ref is still where it was read
                 return
-            except (pygit2.GitError, OSError, pygit2.AlreadyExistsError) as error:
+            except (pygit2.GitError, OSError, KeyError, pygit2.AlreadyExistsError) as error:
                 if self.tip(ref) == new:
                     return
+                self._before_retry()
                 # Usually a git command holds the ref's lock for a moment.
                 if time.monotonic() > deadline:
                     raise storage_failure(error) from error
                 time.sleep(0.005)
 
+    def _before_retry(self) -> None:
+        """Called between attempts at a swap."""
+
+    def _gone(self, ref: str) -> NotFound:
+        branch = ref.removeprefix("refs/heads/")
+        if renamed := (self.renamed_to(ref) or "").removeprefix("refs/heads/"):
+            return NotFound(
+                f"the vault's branch {branch} has been renamed to {renamed}",
+                f"Restart gcontext, which will follow it, or run `git branch -m {renamed} {branch}`.",
+            )
+        return NotFound(f"the vault's branch {branch} has been deleted", "Find its last commit with `git reflog`.")
+
+    def ref_names(self, prefix: str) -> list[str]:
+        """Short names, whether or not the refs can be read."""
+        return self._names(prefix)[0]
+
     def _list_refs(self, prefix: str) -> _Listing:
+        names, has_folders = self._names(prefix)
+        return _Listing({name: tip for name in names if (tip := self.tip(prefix + name))}, has_folders)
+
+    def _names(self, prefix: str) -> tuple[list[str], bool]:
         # libgit2 would visit every ref, and a vault may have thousands of ledger branches. Loose refs are listed
         # first, because packing writes packed-refs before it removes them.
         top = self.common_dir / prefix
@@ -92,7 +142,7 @@ class Refs:
         with suppress(FileNotFoundError):
             packed = (self.common_dir / "packed-refs").read_text(encoding="utf-8", errors="replace")
             names.update(rest.partition("\n")[0] for rest in packed.split(f" {prefix}")[1:])
-        return _Listing({name: tip for name in sorted(names) if (tip := self.tip(prefix + name))}, len(folders) > 1)
+        return sorted(names), len(folders) > 1
 
 
 def storage_failure(error: Exception) -> Busy:

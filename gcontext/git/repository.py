@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,16 +13,24 @@ from typing import Protocol, TypeVar
 import pygit2
 from pygit2.enums import ObjectType, RepositoryOpenFlag
 
-from gcontext.errors import Busy, InvalidArgument, NotFound
+from gcontext.errors import Busy, GcontextError, InvalidArgument, NotFound
 from gcontext.git.checkout import Checkout, Reconcile
+from gcontext.git.config import GitConfig
+from gcontext.git.damage import Damaged
+from gcontext.git.filtering import Filtering
+from gcontext.git.filters import Filters
 from gcontext.git.journal import Intent, Journal
 from gcontext.git.lock import WAIT_SECONDS, Lock
 from gcontext.git.message import Identity
 from gcontext.git.objects import Commit, FileChange, Objects, Snapshot
 from gcontext.git.plumbing import Git
 from gcontext.git.refs import RefMoved, Refs, storage_failure
+from gcontext.git.signing import Signer
+from gcontext.git.stale import left_stale
 from gcontext.git.support import check_supported, locate
+from gcontext.git.switching import switched_at
 from gcontext.git.transaction import Transaction
+from gcontext.git.unreferenced import Unreferenced
 
 __all__ = ["VAULT_LOCK", "Arbiter", "RefMoved", "Repository", "Transaction"]
 
@@ -67,9 +76,18 @@ class Repository(Refs):
         self._packs_at_opening = self.packs()
         self.root = None if self._raw.is_bare else Path(self._raw.workdir).resolve()
         self.state_dir = self.common_dir / "gcontext"
-        for private in (self.state_dir, self.state_dir / "locks", self.state_dir / "scratch"):
-            private.mkdir(mode=0o700, exist_ok=True)
-        self.objects = Objects(self._raw)
+        self._private = [str(self.state_dir / name) for name in ("", "locks", "scratch")]
+        self._keep_state_dir()
+        self.git_config = GitConfig(folder, self.git_dir, common_dir)
+        self.filters = Filters(self.git_dir, common_dir, self.git_config)
+        self.signer = Signer(folder, self.git_config)
+        self._unreferenced = Unreferenced(common_dir)
+        self.objects: Objects = Objects(
+            self._raw, self.filters, lambda tree, edits: self.filtering(tree, edits), self.signer, self._unreferenced
+        )
+        self.filtering: Filtering = Filtering(self.objects, self.filters, self.root)
+        self._whole: Snapshot | None = None
+        self._switch_seen: int | None = None
         self.git = Git(folder)
         self._arbiter = arbiter
         self._reconcile = reconcile
@@ -105,6 +123,7 @@ class Repository(Refs):
         if (packs := self.packs()) != self._packs_at_opening:
             self._raw, self._packs_at_opening = self._open(), packs
             self.objects.read_through(self._raw)
+            self._whole = None
             gc.collect()  # a pygit2 repository is in a reference cycle, and its `free` isn't safe beside other threads
 
     def config(self, key: str) -> str | None:
@@ -122,6 +141,7 @@ class Repository(Refs):
 
         `ref` is fetched however recent the last look was, for a caller who knows of something that it lacks.
         """
+        self._keep_state_dir()
         if self.arbiter and not self._holding.locks:  # catching up takes locks in an order of its own
             self.arbiter.require_current(ref)
 
@@ -146,6 +166,7 @@ class Repository(Refs):
     @contextmanager
     def lock(self, name: str = VAULT_LOCK, timeout: float = WAIT_SECONDS) -> Iterator[None]:
         """Hold a named lock, having first finished whatever its last holder left undone."""
+        self._keep_state_dir()
         with self._guard:
             if name not in self._locks:
                 self._locks[name] = Lock(self.state_dir / "locks" / f"{name}.lock")
@@ -156,12 +177,28 @@ class Repository(Refs):
                 yield
             finally:
                 self._holding.locks -= 1
+                if not self._holding.locks:
+                    self._unreferenced.forget()
 
     def recover(self) -> None:
         """Finish an interrupted write now, rather than at the next one."""
         if self._journal(VAULT_LOCK).pending():
             with self.lock():
                 pass
+
+    def follow_switch(self, ref: str) -> None:
+        """Bring the checkout up to commits that landed while `git switch` was on its way to `ref`.
+
+        git would leave the files as they were when it began, which looks like a staged revert.
+        """
+        checkout = self.checkout_of(ref)
+        if checkout is None or (switched := switched_at(checkout.git_dir)) == self._switch_seen:
+            return
+        if left_stale(checkout, self.snapshot(self.tip(ref)), switched):
+            with self.lock(), checkout.locked_index() as index:
+                if checkout.holds(ref) and not checkout.operation():
+                    checkout.apply(index, left_stale(checkout, self.snapshot(self.tip(ref)), switched), None)
+        self._switch_seen = switched
 
     def transact(self, ref: str, change: Callable[[Transaction], T], *, lock: str = VAULT_LOCK) -> T:
         """Run `change` under the lock, and again on the new tip whenever something else moved the ref first."""
@@ -170,7 +207,11 @@ class Repository(Refs):
         with self.lock(lock):
             while True:
                 try:
-                    return change(Transaction(self, ref, lock))
+                    transaction = Transaction(self, ref, lock, filtered=lock == VAULT_LOCK)
+                    if lock == VAULT_LOCK:
+                        self._require_whole(transaction.base)
+                        self._try_following_switch(ref)
+                    return change(transaction)
                 except RefMoved:
                     if time.monotonic() > deadline:
                         raise Busy(f"{ref} kept moving", "Nothing was stored. Try again shortly.") from None
@@ -197,14 +238,16 @@ class Repository(Refs):
         checkout = self.checkout_of(ref) if lock == VAULT_LOCK else None
         if checkout and new is None:
             raise Busy(f"{ref.removeprefix('refs/heads/')} is checked out", "Switch to another branch first.")
+        self._unreferenced.restore(self._raw.odb)
         journal.begin(Intent(ref, old, new, checkout is not None))
         try:
             if checkout is None:
                 catch_up = self._ask_then_swap(ref, old, new, local)
             else:
                 changes = self.snapshot(new).changes_since(self.snapshot(old)) if changes is None else changes
+                checkout.fetch_contents(changes)
                 with checkout.locked_index() as index:
-                    if self.tip(ref) != old:
+                    if self.tip(ref) != old or not checkout.holds(ref):
                         raise RefMoved
                     checkout.check(index, changes)
                     catch_up = self._ask_then_swap(ref, old, new, local)
@@ -213,14 +256,44 @@ class Repository(Refs):
         except Exception:
             if checkout and self.tip(ref) == new:
                 # The commit stands, so the write succeeded. The intent stays for the next writer to finish.
+                journal.settle()
                 logger.exception("Committed, but the checkout is not updated yet")
                 return
             journal.end()
             raise
+        journal.settle()
         journal.end()
+        if checkout is None and lock == VAULT_LOCK:
+            self._switch_seen = None
+            self._try_following_switch(ref)
         if catch_up:
             catch_up()
             raise RefMoved
+
+    def _try_following_switch(self, ref: str) -> None:
+        with suppress(GcontextError):  # the next write or the watcher tries again
+            self.follow_switch(ref)
+
+    def _keep_state_dir(self) -> None:
+        """It may be deleted at any time."""
+        for private in self._private:
+            if not os.path.isdir(private):
+                Path(private).mkdir(mode=0o700, exist_ok=True)
+
+    def _require_whole(self, base: Snapshot) -> None:
+        """A commit on top of a missing object could be neither cloned nor pushed. Only what is new is looked at."""
+        if base.tree is None:
+            return
+        if self._whole is None or not self.objects.exists(str(self._whole.tree)):
+            self.git("rev-list", "--objects", "--quiet", "--no-walk", str(base.commit), "--")
+        else:
+            for _, _, new in base.changes_since(self._whole):
+                if new and new.kind != "submodule" and not self.objects.exists(new.id):
+                    raise Damaged(f"the repository lacks an object that it needs ({new.id})")
+        self._whole = base
+
+    def _before_retry(self) -> None:
+        self._unreferenced.restore(self._raw.odb)
 
     def _open(self) -> pygit2.Repository:
         try:
@@ -237,6 +310,7 @@ class Repository(Refs):
             if catch_up or self.tip(ref) == new:  # another process may have followed the remote already
                 return catch_up
         self._swap(ref, old, new)
+        self._unreferenced.secure(self._raw.odb)
         return None
 
     def _recover(self, name: str) -> None:
@@ -263,7 +337,9 @@ class Repository(Refs):
         return Journal(self.state_dir / "locks" / f"{lock}.intent")
 
     def _checkout(self, root: Path, git_dir: Path) -> Checkout:
-        return Checkout(root, git_dir, self.state_dir / "scratch", self.objects)
+        return Checkout(
+            root, git_dir, self.state_dir / "scratch", self.objects, self.filters, self.git_config, self.lock
+        )
 
     def _other_checkouts(self) -> Iterator[Checkout]:
         if self.git_dir != self.common_dir and self.common_dir.name == ".git":

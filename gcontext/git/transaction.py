@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 class Transaction:
     """One attempt at a change to a ref, on the tip that it had when the attempt began."""
 
-    def __init__(self, repository: "Repository", ref: str, lock: str) -> None:
+    def __init__(self, repository: "Repository", ref: str, lock: str, *, filtered: bool) -> None:
+        self._filtered = filtered
         self._repository = repository
         self._ref = ref
         self._lock = lock
@@ -33,7 +34,7 @@ class Transaction:
         `merging` is a second parent. `saved` names the edits that were read from the checkout.
         """
         repository, base = self._repository, self.base
-        tree = repository.objects.write_tree(base.tree, edits)
+        tree = repository.objects.write_tree(base.tree, edits, filtered=self._filtered)
         if tree == base.tree and merging is None:
             return None
         commit = repository.objects.write_commit(tree, [id for id in (base.commit, merging) if id], message, author)

@@ -89,7 +89,7 @@ class Archive:
     def evidence_sizes(self, context_id: str) -> dict[str, int]:
         """Bytes by evidence id."""
         entries = self._timeline(context_id).snapshot.children(layout.EVIDENCE)
-        return {entry.name: self._repository.objects.size(entry.id) for entry in entries if entry.kind == "file"}
+        return {entry.name: self._repository.objects.stored_size(entry.id) for entry in entries if entry.kind == "file"}
 
     def evidence(self, context_id: str, evidence_id: str) -> bytes:
         self._timeline(context_id)

@@ -48,7 +48,7 @@ def _order_faults(snapshot: Snapshot) -> Iterator[str]:
 
 def _evidence_faults(snapshot: Snapshot) -> Iterator[str]:
     for path, entry in snapshot.files(layout.EVIDENCE):
-        if hashlib.sha256(snapshot.objects.blob(entry.id)).hexdigest() != entry.name:
+        if hashlib.sha256(snapshot.objects.stored(entry.id)).hexdigest() != entry.name:
             yield f"{clip(path)} doesn't match its hash"
 
 

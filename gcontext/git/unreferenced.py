@@ -1,0 +1,79 @@
+"""Objects between their writing and the ref move that makes them reachable, when `git gc --prune=now` deletes them."""
+
+import hashlib
+import os
+import socket
+import struct
+import sys
+import threading
+import time
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import pygit2
+
+from gcontext.git.command import run_git
+
+_MOST_KEPT = 5_000
+_GC_SECONDS = 12 * 3_600  # after which git itself takes gc.pid for a leftover
+
+
+class _Written(threading.local):
+    def __init__(self) -> None:
+        self.objects: dict[str, tuple[int, bytes]] = {}
+
+
+class Unreferenced:
+    """A copy of what each thread has written and not yet made safe."""
+
+    def __init__(self, common_dir: Path) -> None:
+        self._common_dir = common_dir
+        self._written = _Written()
+
+    def add(self, object_id: str, kind: int, data: bytes) -> None:
+        objects = self._written.objects
+        objects[object_id] = kind, data
+        if len(objects) > _MOST_KEPT:
+            del objects[next(iter(objects))]
+
+    def forget(self) -> None:
+        self._written.objects = {}
+
+    def restore(self, odb: pygit2.Odb) -> None:
+        for object_id, (kind, data) in self._written.objects.items():
+            if not os.path.exists(f"{self._common_dir}/objects/{object_id[:2]}/{object_id[2:]}"):
+                odb.write(kind, data)  # which does nothing if a pack has it
+
+    def secure(self, odb: pygit2.Odb) -> None:
+        """Call once the ref has moved. A gc that starts later sees the ref, and one that has ended did its harm.
+
+        One that is running may have listed these objects for deletion, but only as loose ones or in older packs.
+        """
+        if self._written.objects and self._is_collecting():
+            run_git(self._common_dir, "-c", "core.fsync=all", "index-pack", "--stdin", stdin=self._as_pack())
+        self.restore(odb)
+
+    def _is_collecting(self) -> bool:
+        try:
+            return time.time() - os.stat(f"{self._common_dir}/gc.pid").st_mtime < _GC_SECONDS and self._gc_lives()
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+
+    def _gc_lives(self) -> bool:
+        pid, _, host = (self._common_dir / "gc.pid").read_text(errors="replace").partition(" ")
+        if sys.platform != "win32" and pid.isdigit() and host.strip() == socket.gethostname():
+            with suppress(PermissionError):
+                os.kill(int(pid), 0)
+        return True
+
+    def _as_pack(self) -> bytes:
+        objects = self._written.objects.values()
+        pack = bytearray(b"PACK" + struct.pack(">II", 2, len(objects)))
+        for kind, data in objects:
+            byte, size = kind << 4 | len(data) & 15, len(data) >> 4
+            while size:
+                pack.append(byte | 0x80)
+                byte, size = size & 0x7F, size >> 7
+            pack += bytes([byte]) + zlib.compress(data, 1)
+        return bytes(pack) + hashlib.sha1(pack, usedforsecurity=False).digest()
