@@ -21,6 +21,7 @@ from gcontext.facts.feedback import record_lesson
 from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
 from gcontext.facts.routing import Router
+from gcontext.facts.whole_notes import Attribution, WholeNotes
 from gcontext.git.identity import stated_identity
 from gcontext.git.log import speed_up
 from gcontext.git.repository import Repository
@@ -103,6 +104,8 @@ class Vault:
         self.proposals = Proposals(store)
         self.quarantine = Quarantine(store, self.proposals)
         self.writer = Writer(store, self.proposals)
+        self.link_graph = store.link_graph
+        self.whole_notes = WholeNotes(store, self.history.past, self.writer)
         self.reader = Reader(store, self.history)
         self.searcher = Searcher(store, chosen_model(self.local))
         self.router = Router(store, self.searcher, self.writer)
@@ -177,6 +180,64 @@ class Vault:
         edit = intake.fact_edit(intake.path(path), intake.facts("facts", facts), section, replaces)
         change = intake.change("propose", edit, confidence=confidence, reason=reason, agent=agent, source=source)
         return self.writer.submit(caller, change)
+
+    def write_note(
+        self,
+        caller: Caller,
+        path: str,
+        content: str,
+        *,
+        base: str | None = None,
+        reason: str | None = None,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> WriteResult:
+        """Create a note, or replace the one that was read at the commit `base`, merging in what has changed since."""
+        return self.whole_notes.write(caller, path, content, base, Attribution(reason, confidence, agent, source))
+
+    def edit_note(
+        self,
+        caller: Caller,
+        path: str,
+        edits: Sequence[Mapping[str, str]],
+        *,
+        reason: str | None = None,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> WriteResult:
+        """Make all of `edits` or none. Each is `{"old": ..., "new": ...}`, and `old` must occur exactly once."""
+        return self.whole_notes.edit(caller, path, edits, Attribution(reason, confidence, agent, source))
+
+    def move_note(
+        self,
+        caller: Caller,
+        path: str,
+        to: str,
+        *,
+        section: str | None = None,
+        facts: Sequence[str] = (),
+        reason: str | None = None,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> WriteResult:
+        """Move a note or folder and mend the links to it. With `section` or `facts`, move that part into `to`."""
+        return self.whole_notes.move(caller, path, to, section, facts, Attribution(reason, confidence, agent, source))
+
+    def delete_note(
+        self,
+        caller: Caller,
+        path: str,
+        *,
+        reason: str | None = None,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
+    ) -> WriteResult:
+        """An agent's deletion waits for a person. The result's `backlinks` are the notes that still point at it."""
+        return self.whole_notes.delete(caller, path, Attribution(reason, confidence, agent, source))
 
     def record_lesson(
         self, caller: Caller, lesson: str, *, mistake: str | None = None, agent: str | None = None

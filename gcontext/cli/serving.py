@@ -24,6 +24,7 @@ from gcontext.launch import own_command
 from gcontext.ledger.service import Ledger
 from gcontext.server import chatgpt, connection_tools, ledger_tools
 from gcontext.server.gateway import Gateway
+from gcontext.server.note_tools import note_tools
 from gcontext.server.protocol import serve_stdio
 from gcontext.server.read_tools import INSTRUCTIONS, VaultResources, ask, read_tools
 from gcontext.server.search_tools import search_tools
@@ -91,7 +92,7 @@ def _distilling(pipeline: Pipeline) -> Service:
 
 def _offer_vault(vault: Vault, gateway: Gateway) -> None:
     gateway.instructions.append(INSTRUCTIONS)
-    gateway.add_tools([*read_tools(vault), *write_tools(vault), *search_tools(vault)])
+    gateway.add_tools([*read_tools(vault), *write_tools(vault), *note_tools(vault), *search_tools(vault)])
     gateway.prompts.append(Prompt(ask))
     gateway.resources = VaultResources(vault)
     searcher = vault.searcher

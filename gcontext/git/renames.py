@@ -1,5 +1,6 @@
 """The one rename detector, and the record that it keeps of where a branch's files went."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
@@ -15,6 +16,8 @@ NEARBY_SECONDS = 600
 """A move or a cut and paste that is saved in two steps counts as one if they are no further apart than this."""
 _MOST_COMPARED = 40_000
 _EMPTY = blob_id(b"")
+# The folders in a link, which a move rewrites.
+_ADDRESS = re.compile(rb"(?:(?<=\]\()|(?<=\[\[)|(?<=\]: )|(?<=src=\"))[^\n)\]|\"]{0,1000}/|(?<=\]\()<")
 
 
 def find_renames(
@@ -28,7 +31,8 @@ def find_renames(
     @cache
     def lines(blob: str) -> frozenset[bytes]:
         is_readable = objects.exists(blob) and objects.size(blob) <= limits.NOTE_BYTES
-        said = {line.strip() for line in objects.blob(blob).splitlines()} - {b"", b"---"} if is_readable else set()
+        data = _ADDRESS.sub(b"", objects.blob(blob)) if is_readable else b""
+        said = {line.strip() for line in data.splitlines()} - {b"", b"---"}
         # A title changes along with the name, and the same headings prove little.
         return frozenset({line for line in said if not line.startswith(b"#")} or said)
 

@@ -21,6 +21,7 @@ from gcontext.ledger.archive import Archive
 from gcontext.ledger.links import parse_link
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import Fact, closest, fact_key
+from gcontext.markdown.links import without_addresses
 from gcontext.markdown.marks import unmarked_lines
 from gcontext.vault import paths
 from gcontext.vault.store import Store
@@ -39,6 +40,12 @@ class Credit:
     origin: LoggedChange | None = None
     restored: LoggedChange | None = None
     event: dict[str, Any] | None = None
+    earlier_text: str | None = None
+
+    @property
+    def text(self) -> str:
+        """Its words at the point that the trace has reached: a move may have mended its links since."""
+        return self.earlier_text or self.fact.text
 
     def describe(self) -> dict[str, Any]:
         origin = self.origin or self.restored
@@ -97,17 +104,23 @@ class Provenance:
         """Credit each with the change that brought it to the note. Returns those changes, and the note's path then."""
         pending: dict[str, list[Credit]] = {}
         for credit in credits:
-            pending.setdefault(credit.fact.text, []).append(credit)
+            pending.setdefault(credit.text, []).append(credit)
         found = []
         for change in self._history.changes(view, Filter(path=path)) if pending else ():
             for note in (note for note in change.notes if change.is_asked_for(note.path)):
+                relinked = _relinked(change, note)
                 for credit in _arrivals(note, pending):
+                    if relinked and (was := relinked.get(without_addresses(credit.text))):
+                        pending[credit.text].remove(credit)
+                        credit.earlier_text = was
+                        pending.setdefault(was, []).append(credit)
+                        continue
                     if change.event.undoes:
                         credit.restored = credit.restored or change
                         continue
                     credit.origin = _as_amended(change, note, credit.fact)
                     found.append((credit, credit.origin, note.path))
-                    pending[credit.fact.text].remove(credit)
+                    pending[credit.text].remove(credit)
             if not any(pending.values()):
                 break
         return found
@@ -124,22 +137,30 @@ class Provenance:
             )
             nearby = self._history.changes(view, around, wanted=lambda event: any(map(event.is_near, by_hand)))
             changes |= {change.commit: change for change in nearby}
-        cuts: dict[str, list[tuple[LoggedChange, NoteChange]]] = {}
+        cuts: dict[str, list[tuple[LoggedChange, NoteChange, str]]] = {}
         for change in changes.values():
             for note in (note for note in change.notes if note.befores[0] and not change.event.undoes):
                 for text in note.difference[1]:
-                    cuts.setdefault(text, []).append((change, note))
+                    cuts.setdefault(without_addresses(text), []).append((change, note, text))
         trails: dict[tuple[str, str], list[Credit]] = {}
         for credit, paste, path in arrived:
-            text = credit.fact.text
-            for cut, note in cuts.get(text, ()):
+            for cut, note, text in cuts.get(without_addresses(credit.text), ()):
+                if text != credit.text and paste.event.op != "move":
+                    continue
                 if note.path != path and cut.event.is_near(paste.event) and (cut.commit, text) not in followed:
                     followed.add((cut.commit, text))
+                    credit.earlier_text = text
                     source = note.moved_from[0] if note.moved_from else note.path
                     trails.setdefault((cut.event.bases[0], source), []).append(credit)
                     break
         snapshot = self._store.repository.snapshot
         return [(replace(view, snapshot=snapshot(base)), path, credits) for (base, path), credits in trails.items()]
+
+
+def _relinked(change: LoggedChange, note: NoteChange) -> dict[str, str]:
+    """What a move or its undo took out of a note, by the words that it has besides the addresses of links."""
+    is_move = change.event.op in ("move", "undo")
+    return {without_addresses(text): text for text in note.difference[1]} if is_move else {}
 
 
 def _as_amended(change: LoggedChange, note: NoteChange, fact: Fact) -> LoggedChange:

@@ -15,6 +15,14 @@ _LINK = re.compile(
     re.VERBOSE,
 )
 
+_OTHER = re.compile(
+    r"""^\ {0,3}\[(?!\^)[^\[\]\n]{1,1000}\]:[ \t]*+ (?: <(?P<angled>[^<>\n]{1,1000})> | (?P<defined>\S*[./]\w\S*) )
+        (?=[ \t]*+(?:[\r\n"'(]|\Z))
+    | (?<=[)\]])\]\( (?P<outer>[^()\s<>]{1,1000}+) [^()]{0,1000}\)
+    | <(?:a|img|video|audio|source)\s(?:[^<>]{0,1000}?\s)?(?:href|src)=["'] (?P<html>[^"'<>\n]{1,1000}+)""",
+    re.VERBOSE | re.MULTILINE,
+)
+
 
 class Link(NamedTuple):
     """`address` is as written, and starts at the offset `address_start`. `label` is what a reader sees."""
@@ -46,6 +54,13 @@ def links_in(text: str) -> Iterator[Link]:
     return map(_link, _LINK.finditer(text))
 
 
+def other_links_in(text: str) -> Iterator[Link]:
+    """Addresses in reference definitions, in links around a picture and in HTML. They have no label."""
+    for match in _OTHER.finditer(text):
+        kind = match.lastgroup or 0
+        yield Link(*match.span(), match[kind], match.start(kind), "", False, False)
+
+
 def link_at(text: str, start: int, end: int) -> Link | None:
     match = _LINK.match(text, start, end)
     return _link(match) if match else None
@@ -54,6 +69,14 @@ def link_at(text: str, start: int, end: int) -> Link | None:
 def without_links(text: str) -> str:
     """Each link as its label."""
     return _LINK.sub(lambda match: _link(match).label, text)
+
+
+def without_addresses(text: str) -> str:
+    """Equal for a line and for that line once a move has mended its links."""
+    spans = {link.address_start: link.address for link in (*other_links_in(text), *links_in(text))}
+    for start in sorted(spans, reverse=True):
+        text = text[:start] + text[start + len(spans[start]) :]
+    return text
 
 
 def _link(match: re.Match[str]) -> Link:

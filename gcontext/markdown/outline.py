@@ -1,10 +1,12 @@
-"""A note's sections and bullets, by line number. CommonMark decides what is a heading and what is a bullet."""
+"""A note's sections and bullets, by line number. CommonMark decides which is which, once `dialects` is done."""
 
 import re
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from gcontext.markdown.dialects import HEADING_BULLET, PROPERTY, plugin_blocks, without_outlining
 from gcontext.markdown.facts import Fact
 from gcontext.markdown.header import header_end
 from gcontext.markdown.lines import is_blank, split_lines
@@ -16,6 +18,8 @@ _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|(?=[\r\n])|$)")
 # A bullet at the margin whose words can't open or close any other block.
 _PLAIN_BULLET = re.compile(r"- (?:[^\W\d_]|\d+[^\d.)>])[^>]*")
 _STAND_IN = "- x\n"
+_OPAQUE = "<!-- -->\n"
+_MAY_BE_OUTLINED = re.compile(r"^(?:- #|\t+[-*+]| {4,}[-*+])", re.MULTILINE)
 
 
 @dataclass
@@ -36,11 +40,16 @@ class Section:
 
 @dataclass(frozen=True)
 class Outline:
-    """`safe_end` is the last place where a line is read as Markdown: before a fence or comment that never closes."""
+    """`safe_end` is the last place where a line is read as Markdown: before a fence or comment that never closes.
+
+    `code` has the lines of code blocks, and `plugins` those of the blocks that belong to a plugin.
+    """
 
     lines: list[str]
     sections: list[Section]
     safe_end: int
+    code: list[range]
+    plugins: list[range]
 
     @property
     def bullets(self) -> list[Fact]:
@@ -62,10 +71,32 @@ class Outline:
     def section_of(self, line: int) -> Section:
         return next((section for section in reversed(self.sections) if section.start <= line), self.sections[0])
 
+    def family(self, section: Section) -> list[Section]:
+        """A section and its subsections."""
+        later = (other for other in self.sections if other.start > section.start)
+        return [section, *takewhile(lambda other: other.level > section.level, later)]
+
+    def indent_of(self, section: Section) -> str | None:
+        """The indent of a heading that is an outliner's bullet."""
+        bullet = HEADING_BULLET.match(self.lines[section.start]) if section.level else None
+        return bullet[1] if bullet else None
+
+    def own_end(self, section: Section) -> int:
+        """Where a section ends, less an outliner's next bullet beside its heading, or a plugin's block at the foot."""
+        end, indent = section.end, self.indent_of(section)
+        if indent is not None:
+            inside = f"{indent} ", f"{indent}\t", "\r", "\n"
+            return next((line for line in range(section.body, end) if not self.lines[line].startswith(inside)), end)
+        for block in reversed(self.plugins) if section is self.sections[-1] else ():
+            if block.start >= section.body and all(map(is_blank, self.lines[block.stop : end])):
+                end = block.start
+        return end
+
 
 class _Blocks(NamedTuple):
     headings: list[tuple[int, int, int, str]]  # start, end, level, title
     items: list[tuple[int, int, int, int]]  # start, end of its own words, end of the item, depth
+    code: list[tuple[int, int]]
     unclosed: int | None
 
 
@@ -74,8 +105,16 @@ def outline(text: str) -> Outline:
     """The steps of one write each ask for the same text, and share the result. Don't change it."""
     lines = split_lines(text)
     first = len(split_lines(text[: header_end(text)]))
-    skeleton, origin = _skeleton(lines, first)
+    plain = without_outlining(lines, first) if _MAY_BE_OUTLINED.search(text) else lines
+    skeleton, origin = _skeleton(plain, first)
     blocks = _parse(skeleton + "\n")
+    code = [range(origin[start], origin[end]) for start, end in blocks.code]
+    has_plugins = "%%" in text or "<%" in text
+    plugins = plugin_blocks(lines, first, {line for block in code for line in block}) if has_plugins else []
+    if plugins:
+        opaque = {line for block in plugins for line in block}
+        skeleton, origin = _skeleton([_OPAQUE if at in opaque else line for at, line in enumerate(plain)], first)
+        blocks = _parse(skeleton + "\n")
 
     sections = [Section(0, (), first, first)]
     parents: list[Section] = []
@@ -94,10 +133,13 @@ def outline(text: str) -> Outline:
         bullets, title = sections[position].bullets, sections[position].title
         if origin[start + 1] - origin[start] > 1:
             run = range(origin[start], origin[start + 1])
-            bullets += [Fact(line, line + 1, line + 1, 0, "- ", lines[line][2:].strip(), title) for line in run]
+            parted = ((line, *lines[line].partition("- ")) for line in run)
+            bullets += [
+                Fact(at, at + 1, at + 1, 0, lead + dash, words.strip(), title) for at, lead, dash, words in parted
+            ]
         elif bullet := _bullet(lines, origin[start], origin[own_end], origin[item_end], depth, title):
             bullets.append(bullet)
-    return Outline(lines, sections, len(lines) if blocks.unclosed is None else origin[blocks.unclosed])
+    return Outline(lines, sections, len(lines) if blocks.unclosed is None else origin[blocks.unclosed], code, plugins)
 
 
 def _skeleton(lines: list[str], first: int) -> tuple[str, list[int]]:
@@ -133,6 +175,7 @@ def _parse(body: str) -> _Blocks:
     tokens = _parser().parse(body + "# end\n")
     headings: list[tuple[int, int, int, str]] = []
     items: list[tuple[int, int, int, int]] = []
+    code: list[tuple[int, int]] = []
     closed, last_block = False, 0
     for position, token in enumerate(tokens):
         if token.map is None:
@@ -144,12 +187,14 @@ def _parse(body: str) -> _Blocks:
             closed = start >= count
             if not closed:
                 headings.append((start, end, int(token.tag[1]), " ".join(tokens[position + 1].content.split())))
+        elif token.type in ("fence", "code_block"):
+            code.append((start, end))
         elif token.type == "list_item_open":
             inner = tokens[position + 1]
             own_end = inner.map[1] if inner.type == "paragraph_open" and inner.map else start + 1
             if not (items and items[-1][0] == start):  # `- - x` is one line, so it counts once
                 items.append((start, own_end, end, token.level // 2))
-    return _Blocks(headings, items, None if closed else last_block)
+    return _Blocks(headings, items, code, None if closed else last_block)
 
 
 def _bullet(lines: list[str], start: int, end: int, item_end: int, depth: int, section: str) -> Fact | None:
@@ -158,7 +203,7 @@ def _bullet(lines: list[str], start: int, end: int, item_end: int, depth: int, s
         return None
     while item_end > end and is_blank(lines[item_end - 1]):
         item_end -= 1
-    words = [lines[start][marker.end() :], *lines[start + 1 : end]]
+    words = [lines[start][marker.end() :], *(line for line in lines[start + 1 : end] if not PROPERTY.match(line))]
     return Fact(start, end, item_end, depth, marker[0], " ".join(part.strip() for part in words).strip(), section)
 
 

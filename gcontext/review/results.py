@@ -15,7 +15,10 @@ class Dropped:
 
 @dataclass(frozen=True)
 class WriteResult:
-    """`moved_from` is the path that was asked for, if its note has moved. `why` is a reviewer's reason to reject."""
+    """`moved_from` is the path that was asked for, if its note has moved. `why` is a reviewer's reason to reject.
+
+    `backlinks` names the notes that link to a deleted one. `hint` says how the call could have been made better.
+    """
 
     status: Literal["committed", "quarantined", "duplicate"]
     path: str
@@ -27,9 +30,12 @@ class WriteResult:
     dropped: tuple[Dropped, ...] = ()
     why: str | None = None
     moved_from: str | None = None
+    backlinks: tuple[str, ...] | None = None
+    hint: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         fields = asdict(
             self, dict_factory=lambda pairs: {name: value for name, value in pairs if value not in (None, ())}
         )
+        fields |= {} if self.backlinks is None else {"backlinks": self.backlinks}
         return {name: list(value) if isinstance(value, tuple) else value for name, value in fields.items()}

@@ -9,21 +9,25 @@ from gcontext.access.caller import Access, Caller, Role
 from gcontext.errors import QuarantineFull
 from gcontext.git.checkout import CheckoutBusy
 from gcontext.git.message import Message
+from gcontext.git.objects import Stored, blob_id
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import closest
 from gcontext.markdown.header import read_header
 from gcontext.markdown.outline import outline
 from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.review.proposals import Proposals
+from gcontext.review.removals import Removals
 from gcontext.review.results import WriteResult
 from gcontext.review.sifting import Sifter
 from gcontext.review.sources import source_trailers
+from gcontext.vault import paths
 from gcontext.vault.apply import apply, message_of, require_clean
-from gcontext.vault.change import Change, Move
+from gcontext.vault.change import Change, Move, MovePart
 from gcontext.vault.draft import Draft, place
 from gcontext.vault.intake import Intake
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
+from gcontext.vault.working import missing
 
 _LONG_NOTE_BYTES = 100 * limits.KIB
 _SIMILAR_SCORE = 0.5
@@ -33,6 +37,7 @@ class Writer:
     def __init__(self, store: Store, proposals: Proposals) -> None:
         self._store = store
         self._proposals = proposals
+        self._removals = Removals()
 
     def intake(self, caller: Caller) -> Intake:
         """Start a call. A caller who may not write is refused before its arguments are looked at."""
@@ -54,8 +59,10 @@ class Writer:
             view = write.view
             for edit in change.edits:
                 today = place(store, view, change, edit.path)
+                if today != view.snapshot.spell(edit.path) and not (view.can_read(today) and paths.takes_writes(today)):
+                    missing(edit.path)
                 target_of(view, edit.path if today == view.snapshot.spell(edit.path) else today)
-                if isinstance(edit, Move):
+                if isinstance(edit, Move | MovePart):
                     target_of(view, edit.to)
             waiting = self._proposals.waiting(view.snapshot)
             sifter = Sifter(store, self._proposals, waiting, anywhere=anywhere)
@@ -64,12 +71,14 @@ class Writer:
             if not draft.files:
                 return replace(result, reason=sifter.reason, dropped=result.dropped if len(result.dropped) > 1 else ())
 
-            held = hold or _reason_to_hold(draft) or sifter.hold
+            held = hold or self._reason_to_hold(draft) or sifter.hold
             if held is None:
                 try:
                     return replace(result, status="committed", commit=apply(write, draft))
                 except CheckoutBusy:
                     held = "checkout_busy"
+            if any(_is_the_same(draft, proposal) for proposal in waiting.values() if proposal.path == result.path):
+                return replace(result, reason="pending")
             _check_room(caller, private, waiting)
             return replace(
                 result,
@@ -81,10 +90,31 @@ class Writer:
         self._read_ahead(caller, change)
         return store.write(caller, attempt)
 
+    def _reason_to_hold(self, draft: Draft) -> str | None:
+        view = draft.view
+        is_in_person = view.caller.is_person and not draft.change.trailers.get("Agent")
+        # To be held for a link in a hidden note would tell the caller of that note.
+        told = {path for path in draft.mended if view.can_read(path) and not is_in_person}
+        sovereign = (
+            view.settings.is_sovereign(path) or read_header(draft.texts(path)[0]).sovereign
+            for path in filter(paths.is_note, draft.files.keys() - draft.mended | told)
+        )
+        reasons = (
+            (view.caller.access is Access.REVIEW_ONLY, "review_only"),
+            (view.caller.role is Role.MEMBER, "member"),
+            (any(sovereign), "sovereign"),
+            (bool(draft.opened), "widens_access"),
+            (draft.change.confidence < view.settings.min_confidence, "low_confidence"),
+            (not is_in_person and self._removals.is_large(draft), "large_removal"),
+        )
+        return next((reason for applies, reason in reasons if applies), None)
+
     def _read_ahead(self, caller: Caller, change: Change) -> None:
         """The first look at a long history or a long note takes seconds. It is cached, so no other writer need wait."""
         store, tip = self._store, self._store.tip()
         self._proposals.decisions.rulings(tip, "")
+        if any(isinstance(edit, Move | MovePart) for edit in change.edits):
+            store.link_graph.catch_up(tip)
         for path in {edit.path for edit in change.edits}:
             entry = tip.entry(store.renames.follow(tip, path))
             size = tip.objects.size(entry.id) if entry and entry.kind == "file" else 0
@@ -95,7 +125,7 @@ class Writer:
 def _result(draft: Draft, sifter: Sifter) -> WriteResult:
     first = draft.change.edits[0]
     place = draft.places[first.path]
-    path = draft.moves.get(place, place)
+    path = draft.moves.get(place) or draft.part_moves.get(place, place)
     added, removed = draft.facts
     going = {fact.start for note, fact in removed if note == path}
     staying = (
@@ -106,7 +136,7 @@ def _result(draft: Draft, sifter: Sifter) -> WriteResult:
     return WriteResult(
         "duplicate",
         path,
-        redacted=draft.change.redacted,
+        redacted=draft.redacted,
         similar=tuple(draft.redact(text)[:2_000] for text in list(similar)[:5]),
         dropped=tuple(sifter.dropped),
         why=sifter.why,
@@ -114,21 +144,15 @@ def _result(draft: Draft, sifter: Sifter) -> WriteResult:
     )
 
 
-def _reason_to_hold(draft: Draft) -> str | None:
-    view = draft.view
-    reasons = (
-        (view.caller.access is Access.REVIEW_ONLY, "review_only"),
-        (view.caller.role is Role.MEMBER, "member"),
-        (
-            any(
-                view.settings.is_sovereign(path) or read_header(draft.texts(path)[0]).sovereign for path in draft.files
-            ),
-            "sovereign",
-        ),
-        (bool(draft.opened), "widens_access"),
-        (draft.change.confidence < view.settings.min_confidence, "low_confidence"),
-    )
-    return next((reason for applies, reason in reasons if applies), None)
+def _is_the_same(draft: Draft, proposal: Proposal) -> bool:
+    """A retry of a change to whole notes, which has no facts to be known by."""
+
+    def blob(path: str) -> str | None:
+        content = draft.files[path]
+        return content.id if isinstance(content, Stored) else None if content is None else blob_id(content)
+
+    proposed = {path: new.id if new else None for path, _, new in proposal.changes if path not in draft.mended}
+    return proposed == {path: blob(path) for path in draft.files.keys() - draft.mended}
 
 
 def _propose(write: Write, draft: Draft, path: str, held: str, private: bool) -> str:

@@ -6,6 +6,7 @@ from gcontext.errors import Forbidden, clip
 from gcontext.git.message import Message
 from gcontext.git.objects import Edits, Snapshot
 from gcontext.markdown.marks import line_marks
+from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
 from gcontext.vault.committed_maps import map_edits
 from gcontext.vault.draft import Draft
@@ -26,7 +27,7 @@ def apply(
     edits = {**with_maps(write.store, draft.view.snapshot, draft.files), **{path: draft.files[path] for path in saved}}
     message = message_of(draft)
     if message.trailers.get("Agent"):
-        marks = line_marks(draft.texts(path) for path in draft.files)
+        marks = line_marks(draft.texts(path) for path in draft.files if paths.is_note(path))
         message = Message(message.subject, {**message.trailers, "Lines": marks})
     return write.transaction.commit(edits, message, draft.change.author, merging=merging, saved=saved)
 
@@ -70,6 +71,8 @@ def with_maps(store: Store, base: Snapshot, edits: Edits) -> Edits:
 def _subject(draft: Draft) -> str:
     for path, to in draft.moves.items():
         return f"Move {path} to {to}" + _more(len(draft.moves))
+    for path, to in draft.part_moves.items():
+        return f"Move part of {path} to {to}"
     path = next(iter(draft.files), "")
     if all(isinstance(edit, EditFacts) for edit in draft.change.edits):
         added, removed = draft.facts

@@ -23,7 +23,7 @@ class EditFacts:
 
 @dataclass(frozen=True)
 class Splice:
-    """Replace text that the note has exactly once."""
+    """Replace text that the note, as it is served, has exactly once. Secrets are taken out once it is in place."""
 
     path: str
     old: str
@@ -40,12 +40,42 @@ class Rewrite:
 
 
 @dataclass(frozen=True)
+class Compose:
+    """Write a whole note, in place of the version that the caller `read`. With none read, the note must be new.
+
+    Placeholders that were served get their values back, and new secrets are taken out.
+    """
+
+    path: str
+    text: str
+    read: Stored | None = None
+
+
+@dataclass(frozen=True)
+class Delete:
+    path: str
+
+
+@dataclass(frozen=True)
 class Move:
+    """With `mend`, links are rewritten so that they mean the same files afterwards."""
+
     path: str
     to: str
+    mend: bool = False
 
 
-Edit = EditFacts | Splice | Rewrite | Move
+@dataclass(frozen=True)
+class MovePart:
+    """Move a section, or some facts, to a note that may exist. With both, the facts are looked for in the section."""
+
+    path: str
+    to: str
+    section: str | None = None
+    facts: tuple[str, ...] = ()
+
+
+Edit = EditFacts | Splice | Rewrite | Compose | Delete | Move | MovePart
 
 
 @dataclass(frozen=True)

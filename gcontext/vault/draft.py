@@ -1,13 +1,14 @@
 """A change worked out against one view: the files that result, and what could not be done cleanly."""
 
 import difflib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import NoReturn
+from itertools import groupby
 
-from gcontext import limits
 from gcontext.access.policy import CONNECTIONS, is_within, least_reader
-from gcontext.errors import Conflict, Forbidden, GcontextError, NotFound, TooLarge, clip
+from gcontext.errors import Conflict, Forbidden, GcontextError, clip
 from gcontext.git.objects import Stored
 from gcontext.markdown.encoding import Decoded, decode
 from gcontext.markdown.facts import Fact, fact_key
@@ -16,11 +17,25 @@ from gcontext.markdown.outline import bullet_changes, outline
 from gcontext.names import fold
 from gcontext.redaction.scanner import find_secrets
 from gcontext.vault import paths
-from gcontext.vault.change import Change, Content, Edit, EditFacts, Move, Rewrite, Splice, stored_at
-from gcontext.vault.editing import new_note, with_facts, with_splice
+from gcontext.vault.change import (
+    Change,
+    Compose,
+    Content,
+    Delete,
+    Edit,
+    EditFacts,
+    Move,
+    MovePart,
+    Rewrite,
+    Splice,
+)
+from gcontext.vault.editing import new_note, with_endings_of, with_facts, with_splices
+from gcontext.vault.moving import Mover
 from gcontext.vault.rivals import successor
+from gcontext.vault.served import Served
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
+from gcontext.vault.working import WorkingFiles, missing, within_limit
 
 _READ_AGAIN = "Read the note again, and make the change to what it says now."
 
@@ -38,6 +53,8 @@ class Draft:
 
     `places` gives today's path for each path that the change names, and `moves` the moves that it makes itself.
     `opened` has the paths whose words would reach readers who couldn't see them where they came from.
+    `part_moves` has where parts of notes go, and `mended` the notes in which only links to what moved have changed.
+    Those may be hidden from the caller.
     """
 
     def __init__(self, store: Store, view: View, change: Change) -> None:
@@ -46,86 +63,137 @@ class Draft:
         self.redact = store.redactor()
         self._store = store
         self._objects = view.snapshot.objects
-        self._edited: dict[str, Content] = {}
+        self._files = WorkingFiles(view)
         self.places: dict[str, str] = {}
         self.moves: dict[str, str] = {}
         self.snags: dict[str, GcontextError] = {}
         self.opened: list[str] = []
-        for edit in change.edits:
+        self.part_moves: dict[str, str] = {}
+        self.redacted = change.redacted
+        self._mover = Mover(store, view, self._files)
+        self.mended = self._mover.mended
+        for edit, splices in _steps(change.edits):
             path = self.places[edit.path] = self.places.get(edit.path) or place(store, view, change, edit.path)
-            try:
-                self._make(edit, path)
-            except GcontextError as snag:
-                self.snags.setdefault(path, snag)
-        self.files = {
-            path: content for path, content in self._edited.items() if not self._is_same(content, self._stored(path))
-        }
+            with self._noting_snags(path):
+                self._make(edit, path, splices)
+        if self.moves and any(isinstance(edit, Move) and edit.mend for edit in change.edits):
+            with self._noting_snags(next(iter(self.moves))):
+                self._mover.mend(self.moves)
+        self.files = self._files.changed()
 
     @cached_property
     def facts(self) -> tuple[list[tuple[str, Fact]], list[tuple[str, Fact]]]:
         """The bullets that it adds and those that it removes, each with its note. A note's move is neither."""
         origins = {to: path for path, to in self.moves.items()}
+        mends = any(isinstance(edit, Move) and edit.mend for edit in self.change.edits)
+        relinked = {*self.moves, *self.mended, *(origins if mends else ())}
         added: list[tuple[str, Fact]] = []
         removed: list[tuple[str, Fact]] = []
-        for path in (path for path in self.files if paths.is_note(path) and path not in self.moves):
-            came, went = bullet_changes(self._text(self._stored(origins.get(path, path))), self._text(self.files[path]))
+        for path in filter(paths.is_note, (path for path in self.files if path not in relinked)):
+            came, went = bullet_changes(
+                self._files.text(self._files.stored(origins.get(path, path))), self._files.text(self.files[path])
+            )
             added += [(path, fact) for fact in came]
             removed += [(path, fact) for fact in went]
         return added, removed
 
     def texts(self, path: str) -> tuple[str, str]:
         """A file before and after, not redacted."""
-        return self._text(self._stored(path)), self._text(self._content(path))
+        return self._files.text(self._files.stored(path)), self._files.text(self._files.content(path))
 
     def diff(self, context: int = 3) -> str:
         """Unified and redacted."""
         redact = self.redact
         lines: list[str] = []
-        for path in sorted(self.files):
+        for path in sorted(self.files.keys() - {path for path in self.mended if not self.view.can_read(path)}):
             before, after = (redact(side).splitlines() for side in self.texts(path))
-            old = redact(f"a/{path}") if self._stored(path) else "/dev/null"
+            old = redact(f"a/{path}") if self._files.stored(path) else "/dev/null"
             new = "/dev/null" if self.files[path] is None else redact(f"b/{path}")
             lines += difflib.unified_diff(before, after, old, new, n=context, lineterm="")
         return "\n".join(lines)
 
-    def _make(self, edit: Edit, path: str) -> None:
+    @contextmanager
+    def _noting_snags(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except GcontextError as snag:
+            self.snags.setdefault(path, snag)
+
+    def _make(self, edit: Edit, path: str, splices: list[Splice]) -> None:
         self._check_path(path)
         match edit:
             case EditFacts():
-                note = self._note(path) or Decoded(new_note(path))
-                self._put_text(path, note, with_facts(note.text, replace(edit, path=path), self.redact))
+                note = self._files.note(path) or Decoded(new_note(path))
+                self._files.put_text(path, note, with_facts(note.text, replace(edit, path=path), self.redact))
             case Splice():
-                note = self._note(path) or _missing(path)
-                self._put_text(path, note, with_splice(note.text, replace(edit, path=path)))
+                note = self._files.note(path) or missing(path)
+                served = self._served(path, note.text)
+                self._files.put_text(path, note, with_splices(path, served, splices, self.redact))
+                self.redacted += len(served.removed)
+            case Compose():
+                self._compose(edit, path)
+            case Delete():
+                self._files.edited[path] = None if self._files.content(path) is not None else missing(path)
+            case MovePart():
+                to = self.part_moves[path] = place(self._store, self.view, self.change, edit.to)
+                self._check_path(to)
+                self._mover.move_part(replace(edit, path=path, to=to))
+                self._note_opening(path, to)
             case Rewrite():
                 self._put(path, self._merged(edit, path))
             case Move():
                 self._move(path, edit.to)
-        if self.change.base and self._edited.get(path) is not None and self._opens(edit.path, path):
+        if self.change.base and self._files.edited.get(path) is not None and self._opens(edit.path, path):
             self.opened.append(path)
+
+    def _served(self, path: str, text: str) -> Served:
+        known = self._store.secrets.known()
+        shown = self._store.redactor()(text, keep_lines=True)
+        return Served(path, text, shown, lambda text: find_secrets(text, known))
+
+    def _compose(self, edit: Compose, path: str) -> None:
+        read = decode(self._files.data(edit.read) or b"")
+        served = self._served(path, read.text)
+        text = served.stored_form(with_endings_of(read.text, edit.text))
+        data = read.encode(text.removeprefix("\ufeff") if read.mark else text, path)
+        self.redacted += len(served.removed)
+        if (
+            edit.read is None
+            and self._files.content(path) is not None
+            and not self._files.is_same(self._files.content(path), data)
+        ):
+            hint = "Fetch it and pass its commit as `base`, or use edit_note."
+            if fold(path) == fold(edit.path):
+                raise Conflict(f"{path} exists already", hint)
+            anew = f"To start a new note at {edit.path}, write to that path with today's commit as `base`."
+            raise Conflict(f"{edit.path} has moved to {path}, which exists", f"{hint} {anew}")
+        self._put(path, self._merged(Rewrite(edit.path, edit.read, data), path))
 
     def _move(self, path: str, named: str) -> None:
         to = self.places[named] = self.view.snapshot.spell(named) if fold(named) != fold(path) else named
         if to == path:
             return
         self._check_path(to)
-        if (content := self._content(path)) is None:
-            _missing(path)
-        if self._content(to) is not None:
-            raise Conflict(f"{to} exists already", "Choose another path.")
-        self._edited |= {path: None, to: content}
+        if (content := self._files.content(path)) is None:
+            missing(path)
+        if self._files.content(to) is not None:
+            raise Conflict(f"{to} exists already", "Choose another path, or move a section or facts into it.")
+        self._files.edited |= {path: None, to: content}
         self.moves[path] = to
+        self._note_opening(path, to)
+
+    def _note_opening(self, path: str, to: str) -> None:
         needed = self._store.restrictions(self.view.snapshot) | self._store.inherited_restrictions(self.view.snapshot)
         if least_reader(needed, to).rank < least_reader(needed, path).rank:
             self.opened.append(to)
 
     def _merged(self, edit: Rewrite, path: str) -> Content:
-        current = self._content(path)
-        if self._is_same(current, edit.old) or self._is_same(current, edit.new):
+        current = self._files.content(path)
+        if self._files.is_same(current, edit.old) or self._files.is_same(current, edit.new):
             return edit.new
         if not (paths.is_note(path) or paths.is_maintained(path)):
             raise Conflict(f"both sides changed {path}", _READ_AGAIN)
-        old, ours, new = (self._data(side) for side in (edit.old, current, edit.new))
+        old, ours, new = (self._files.data(side) for side in (edit.old, current, edit.new))
         if ours is None and old is not None and not self._store.renames.departures(self.view.snapshot, path):
             ours = emptied(old)  # the commit that made the note was reset away, and must not come back with this one
         if ours is None and new is not None:
@@ -138,10 +206,10 @@ class Draft:
 
     def _check_rivals(self, edit: Rewrite, path: str, current: Content) -> None:
         base, tip = self.change.base, self.view.snapshot.commit
-        added, removed = bullet_changes(self._text(edit.old), self._text(edit.new))
+        added, removed = bullet_changes(self._files.text(edit.old), self._files.text(edit.new))
         if not (base and tip and added and removed):
             return
-        present = {fact_key(bullet.text) for bullet in outline(self._text(current)).bullets}
+        present = {fact_key(bullet.text) for bullet in outline(self._files.text(current)).bullets}
         if present.issuperset(fact_key(fact.text) for fact in added):
             return
         for fact in (fact.text for fact in removed if fact_key(fact.text) not in present):
@@ -163,46 +231,26 @@ class Draft:
         if not self.view.can_read(path) or is_script or (entry and entry.kind != "file"):
             raise Forbidden(f"{clip(path)} is not a note", "Only git can change it.")
 
-    def _put_text(self, path: str, note: Decoded, text: str) -> None:
-        """The words that go in were redacted by `Intake`."""
-        if text != note.text:
-            self._edited[path] = _within_limit(path, note.encode(text, path))
-
     def _put(self, path: str, content: Content) -> None:
         if content is not None and not self.change.verbatim:
             if isinstance(content, Stored) and not content.is_file:
                 raise Forbidden(f"{clip(path)} is not a note", "Only git can change it.")
             before, after = (
-                self._text(self._content(path)),
-                decode(_within_limit(path, self._data(content) or b"")).text,
+                self._files.text(self._files.content(path)),
+                decode(within_limit(path, self._files.data(content) or b"")).text,
             )
             for start, end, kind in find_secrets(after, self._store.secrets.known()):
                 if after[start:end] not in before:
                     raise Forbidden(f"it adds a secret ({kind}) to {path}", "Leave the secret out.")
-        self._edited[path] = content
+        self._files.edited[path] = content
 
-    def _note(self, path: str) -> Decoded | None:
-        entry = self.view.snapshot.entry(path)
-        if entry and path not in self._edited:
-            return decode(self.view.notes.data(path, entry))
-        return None if (data := self._data(self._content(path))) is None else decode(data)
 
-    def _stored(self, path: str) -> Stored | None:
-        return stored_at(self.view.snapshot, path)
-
-    def _content(self, path: str) -> Content:
-        return self._edited[path] if path in self._edited else self._stored(path)
-
-    def _data(self, content: Content) -> bytes | None:
-        if isinstance(content, Stored):
-            return self._objects.blob(content.id) if content.is_file else b""
-        return content
-
-    def _text(self, content: Content) -> str:
-        return decode(self._data(content) or b"").text
-
-    def _is_same(self, one: Content, other: Content) -> bool:
-        return one == other if type(one) is type(other) else self._data(one) == self._data(other)
+def _steps(edits: Sequence[Edit]) -> Iterator[tuple[Edit, list[Splice]]]:
+    """A run of splices in one note is one step: its placeholders are numbered as they were when the caller read it."""
+    for path, run in groupby(edits, key=lambda edit: edit.path if isinstance(edit, Splice) else None):
+        listed = list(run)
+        splices = [edit for edit in listed if isinstance(edit, Splice)]
+        yield from ((edit, splices) for edit in (listed if path is None else listed[:1]))
 
 
 def place(store: Store, view: View, change: Change, path: str) -> str:
@@ -215,13 +263,3 @@ def place(store: Store, view: View, change: Change, path: str) -> str:
         if moved != spelled and (change.base or (view.can_read(moved) and paths.takes_writes(moved))):
             return moved
     return spelled
-
-
-def _missing(path: str) -> NoReturn:
-    raise NotFound(f"no note at {clip(path)}", "Try search.")
-
-
-def _within_limit(path: str, data: bytes) -> bytes:
-    if len(data) > limits.NOTE_BYTES:
-        raise TooLarge(f"{path} would grow past 8 MiB, a note's limit", "Save the facts in a new note.")
-    return data

@@ -1,14 +1,21 @@
 """What each kind of edit does to one note's text."""
 
+import re
+from collections.abc import Sequence
+from itertools import islice
+
 from gcontext.errors import Conflict, NotFound, clip
+from gcontext.markdown.excerpt import Excerpt, cut_facts, cut_section
 from gcontext.markdown.facts import Fact, as_bullet_text, closest, fact_key
+from gcontext.markdown.lines import line_ending
 from gcontext.markdown.outline import Outline, Section, outline
 from gcontext.markdown.splice import add_bullets, find_section, replace_bullets, section_title
 from gcontext.names import fold
 from gcontext.redaction.redactor import Redactor
 from gcontext.vault import paths
-from gcontext.vault.change import EditFacts, Splice
+from gcontext.vault.change import EditFacts, MovePart, Splice
 from gcontext.vault.lessons import key_of
+from gcontext.vault.served import Served
 
 DEFAULT_SECTION = "Notes"
 
@@ -21,7 +28,7 @@ def with_facts(text: str, edit: EditFacts, redact: Redactor) -> str:
     """A fact that the section already has is left out. With no section named, so is one anywhere in the note."""
     note = outline(text)
     named = find_section(note, edit.section) if edit.section else None
-    stale = _stale_bullets(note, named, edit, redact)
+    stale = _named(note.bullets, named, edit.path, edit.replaces, redact) if edit.replaces else []
     in_place = bool(stale) and (edit.section is None or note.section_of(min(stale).start) is named)
     section = note.section_of(min(stale).start) if in_place else named if edit.section else _default(note)
 
@@ -41,29 +48,65 @@ def with_facts(text: str, edit: EditFacts, redact: Redactor) -> str:
     return text
 
 
-def with_splice(text: str, edit: Splice) -> str:
-    found = text.count(edit.old) if edit.old else 0
-    if found != 1:
-        raise Conflict(
-            f"{edit.path} has '{clip(edit.old)}' {found} times, not once", "Read the note and copy more of its text."
-        )
-    return text.replace(edit.old, edit.new)
+def with_splices(path: str, note: Served, edits: Sequence[Splice], redact: Redactor) -> str:
+    """Each edit sees the result of those before it. Only served text is searched, so a match reveals no secret."""
+    text = note.text
+    for number, edit in enumerate(edits, 1):
+        pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", edit.old))))
+        first = pattern.search(text)
+        if first is None or pattern.search(text, first.start() + 1):
+            which = f"edit {number} of {len(edits)} failed, so none was made: " if len(edits) > 1 else ""
+            raise _no_single_match(f"{which}{path}", text, pattern, redact(edit.old))
+        note.check_whole(text, *first.span())
+        text = text[: first.start()] + with_endings_of(note.text, edit.new) + text[first.end() :]
+    return note.stored_form(text)
+
+
+def with_endings_of(note: str, sent: str) -> str:
+    """A caller can't be expected to notice that a note was saved on Windows."""
+    return sent.replace("\n", line_ending(note)) if "\r" not in sent else sent
+
+
+def cut_part(text: str, edit: MovePart, redact: Redactor) -> tuple[str, Excerpt]:
+    """What stays, and what goes."""
+    note = outline(redact(text, keep_lines=True))  # looked for as it is served, and cut by line from what is stored
+    section = find_section(note, edit.section) if edit.section else None
+    if edit.section and section is None:
+        titles = "; ".join(f"'{clip(redact(part.title), 60)}'" for part in note.sections[1:21])
+        raise NotFound(f"{edit.path} has no section '{clip(edit.section)}'", f"Its sections: {titles or 'none'}.")
+    if section and not edit.facts:
+        return cut_section(text, outline(text).section_of(section.start))
+    named = _named(note.facts, section, edit.path, edit.facts, redact)
+    return cut_facts(text, named, DEFAULT_SECTION)
+
+
+def _no_single_match(where: str, text: str, pattern: re.Pattern[str], old: str) -> Conflict:
+    lines = text.split("\n")
+    starts = [match.start() for match in islice(pattern.finditer(text), 1_000)]
+    if starts:
+        numbers = list(dict.fromkeys(text.count("\n", 0, start) for start in starts[:5]))
+        cause, hint = f"{max(2, len(starts))} times, not once", "Add the words around the one that you mean."
+    else:
+        near = closest(max(old.split("\n"), key=len), dict.fromkeys(lines), least=0.2)
+        numbers = [lines.index(line) for line in near]
+        cause, hint = "nowhere", "It may have changed: read the note again, and copy its text exactly."
+    listed = "; ".join(f"line {number + 1}: '{clip(lines[number].rstrip(), 300)}'" for number in numbers)
+    return Conflict(f"{where} has '{clip(old)}' {cause}", f"{hint} Candidates: {listed}." if listed else hint)
 
 
 def _default(note: Outline) -> Section | None:
     return next((part for part in reversed(note.sections) if fold(part.title) == fold(DEFAULT_SECTION)), None)
 
 
-def _stale_bullets(note: Outline, section: Section | None, edit: EditFacts, redact: Redactor) -> list[Fact]:
-    """The bullets that `replaces` names: those in the given section if it has them, else anywhere in the note."""
-    path = edit.path
+def _named(facts: list[Fact], section: Section | None, path: str, texts: Sequence[str], redact: Redactor) -> list[Fact]:
+    """The facts that have these texts: those in the given section if it has them, else anywhere in the note."""
     stale: dict[int, Fact] = {}
-    for text in edit.replaces:
-        matches = [bullet for bullet in note.bullets if key_of(path, bullet.text) == key_of(path, text)]
+    for text in texts:
+        matches = [bullet for bullet in facts if key_of(path, bullet.text) == key_of(path, text)]
         if not matches and "[REDACTED_SECRET_" in text:
-            matches = [bullet for bullet in note.bullets if _masked(redact(bullet.text)) == _masked(text)]
+            matches = [bullet for bullet in facts if _masked(redact(bullet.text)) == _masked(text)]
         if not matches:
-            near = closest(text, (bullet.text for bullet in note.bullets), least=0.2)
+            near = closest(text, (bullet.text for bullet in facts), least=0.2)
             listed = "; ".join(f"'{clip(redact(bullet), 400)}'" for bullet in near)
             raise NotFound(
                 f"{path} has no bullet '{clip(text)}'",

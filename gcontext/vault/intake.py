@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from gcontext import limits
 from gcontext.access.caller import Caller
-from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.errors import InvalidArgument, ReservedPath, TooLarge, clip
 from gcontext.git.message import one_line
 from gcontext.markdown.facts import as_bullet_text
 from gcontext.markdown.splice import section_title
 from gcontext.redaction.redactor import Redactor
 from gcontext.vault import paths
 from gcontext.vault.change import Change, Edit, EditFacts
-from gcontext.vault.paths import NotePath
+from gcontext.vault.paths import FolderPath, NotePath
 
 # Terminal escapes, direction overrides and invisible tag letters could make a reviewer see other words than were
 # stored. Three flags are spelled in tag letters, and stay.
@@ -58,6 +58,28 @@ class Intake:
         limits.check_length("the path", value, limits.PATH_CHARS)
         stem, suffix = (value[:-3], value[-3:]) if value.lower().endswith(".md") else (value, "")
         return paths.fact_path(self._redact(stem) + suffix)
+
+    def own_path(self, value: str) -> NotePath:
+        """For a call about that very note, which no other can stand in for."""
+        path = self.path(value)
+        if not paths.takes_writes(value.strip(" ").removeprefix("./")):
+            cause = f"{clip(value)} has a reserved name, so only a person changes it"
+            raise ReservedPath(cause, f"What agents save for it is in {path}.")
+        return path
+
+    def folder(self, value: str) -> FolderPath:
+        limits.check_length("the path", value, limits.PATH_CHARS)
+        return paths.folder_path(self._redact(value))
+
+    def document(self, what: str, value: str) -> str:
+        """Markdown that is to be stored as sent. Its secrets are taken out by the draft, which knows their context."""
+        if len(value) > limits.CONTENT_BYTES or len(value.encode(errors="replace")) > limits.CONTENT_BYTES:
+            raise TooLarge(f"{what} is larger than 1 MiB, the limit for a call", "Split it into several notes.")
+        if _HALF_A_CHARACTER.search(value):
+            raise InvalidArgument(f"{what} holds half of a Unicode character", "Send valid Unicode text.")
+        if "\0" in value or _TAG_LETTERS.sub(r"\1", value) != value:
+            raise InvalidArgument(f"{what} holds a zero byte or invisible tag letters", "Take them out.")
+        return value
 
     def fact_edit(
         self, path: str, facts: tuple[str, ...], section: str | None = None, replaces: Sequence[str] = ()

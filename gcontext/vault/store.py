@@ -17,6 +17,8 @@ from gcontext.redaction.redactor import Redactor
 from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.settings.branch import HEADS, SettingsReader
 from gcontext.settings.shared import SETTINGS_FILE
+from gcontext.vault.link_graph import LinkGraph
+from gcontext.vault.link_index import LinkIndex
 from gcontext.vault.notes import Notes
 from gcontext.vault.view import View
 
@@ -43,6 +45,8 @@ class Store:
         self.renames = Renames(repository, ref)
         self.holds = Holds(repository, ref, self.renames)
         self.uncommitted_policy = UncommittedPolicy(repository, ref)
+        links = LinkIndex(repository.objects, repository.state_dir / "links.json", lambda text: self.redactor()(text))
+        self.link_graph = LinkGraph(links)
         self._read_only = read_only
 
     @property

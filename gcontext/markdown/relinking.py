@@ -1,0 +1,113 @@
+"""Rewriting links so that they mean the same files after a move. Each keeps its style, label and anchor."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from gcontext.markdown.header import header_end
+from gcontext.markdown.linking import local_links
+from gcontext.markdown.links import Link, link_at
+from gcontext.markdown.resolving import Resolved, Resolver, name_key
+
+_NOT_IN_A_WIKILINK = re.compile(r"[#|\[\]]")
+_NOT_IN_AN_ADDRESS = re.compile(r"""[\s#%?()<>"'|]""")
+_NOT_BETWEEN_ANGLES = re.compile(r"[#%?<>|]")
+_ENCODED_LETTER = re.compile(r"%[89a-fA-F][0-9a-fA-F]")
+
+
+@dataclass(frozen=True)
+class Relinker:
+    """`destination` says where a file or folder, or the given anchor in it, is afterwards."""
+
+    before: Resolver
+    after: Resolver
+    destination: Callable[[str, str], str]
+    is_folder: Callable[[str], bool]
+
+    def relink(self, text: str, source: str, new_source: str) -> str:
+        """For text that was in the note `source`, and will be in `new_source`."""
+        parts, position, body = [], 0, header_end(text)
+        for link in local_links(text):
+            address = self._address(link, source, new_source)
+            if address is not None and link.start >= position:
+                start, end, new = _replacement(text, link, address, in_header=link.start < body)
+                parts += [text[position:start], new]
+                position = end
+        return "".join([*parts, text[position:]])
+
+    def _address(self, link: Link, source: str, new_source: str) -> str | None:
+        """The new target as plain text, or None to leave the link alone."""
+        folder, new_folder = posixpath.dirname(source), posixpath.dirname(new_source)
+        if not link.target:
+            path = self.destination(source, link.anchor)
+            was = Resolved(source, "name" if link.is_wiki else "relative")
+            return None if path == new_source else self._spelled(link, was, path, new_folder)
+        found = self.before.resolve(folder, link.target, is_wiki=link.is_wiki)
+        if found is None:
+            return None if link.is_wiki else self._to_folder(link.target, folder, new_folder)
+        path = self.destination(found.path, link.anchor)
+        now = self.after.resolve(new_folder, link.target, is_wiki=link.is_wiki)
+        if now and now.path == path:
+            # Only Obsidian finds a Markdown link's file by its name, and programs differ in how they guess.
+            was_portable = not link.is_wiki and found.by == "relative" != now.by
+            is_new_guess = now.by == "guess" and (found != now or folder != new_folder)
+            if not (was_portable or is_new_guess):
+                return None
+        return self._spelled(link, found, path, new_folder)
+
+    def _spelled(self, link: Link, was: Resolved, path: str, folder: str) -> str:
+        written = link.target
+        keeps_suffix = written.lower().endswith(".md") or not (written or link.is_wiki)
+        full = path if keeps_suffix or not path.lower().endswith(".md") else path[:-3]
+        relative = _relative(full, folder, dotted=link.is_wiki or written.startswith("./"))
+        if written.startswith("/"):
+            styles = [f"/{full}"]
+        elif was.by == "relative":
+            styles = [relative]
+        else:
+            styles = [full, relative] if "/" in written else [posixpath.basename(full), full, relative]
+        for style in styles:
+            now = self.after.resolve(folder, style, is_wiki=link.is_wiki)
+            is_plain = "/" in style or was.by == "relative" or len(self.after.named(name_key(style))) == 1
+            if now and now.path == path and now.by != "guess" and (is_plain or style == full):
+                return style
+        return f"/{path}"
+
+    def _to_folder(self, target: str, folder: str, new_folder: str) -> str | None:
+        old = posixpath.normpath(posixpath.join(folder, target))
+        if target.startswith("/") or not self.is_folder("" if old == "." else old):
+            return None
+        new = self.destination(old, "")
+        if posixpath.normpath(posixpath.join(new_folder, target)) == new:
+            return None
+        return _relative(new, new_folder, dotted=target.startswith("./")) + "/" * target.endswith("/")
+
+
+def _relative(path: str, folder: str, *, dotted: bool) -> str:
+    relative = posixpath.relpath(f"/{path}", f"/{folder}")
+    return f"./{relative}" if dotted and not relative.startswith(".") else relative
+
+
+def _replacement(text: str, link: Link, target: str, *, in_header: bool) -> tuple[int, int, str]:
+    """The span to replace, and its new text."""
+    written, hash_, anchor = link.address.partition("#")
+    start = link.address_start + len(written) - len(written.lstrip())
+    end = start + len(written.strip())
+    if not link.is_wiki:
+        if _ENCODED_LETTER.search(written):
+            return start, end, quote(target)
+        is_angled = text[link.address_start - 1] == "<"
+        return start, end, _encoded(target, _NOT_BETWEEN_ANGLES if is_angled else _NOT_IN_AN_ADDRESS)
+    if _NOT_IN_A_WIKILINK.search(target):  # such as C#.md, which only a Markdown link can name
+        label = (link_at(text, link.start, link.end) or link).label
+        address = _encoded(target.removesuffix(".md") + ".md" * ("." not in target[-5:] or target.endswith(".md")))
+        return link.start, link.end, f"{'!' * link.is_embed}[{label}]({address}{hash_}{_encoded(anchor)})"
+    if in_header and "'" in target and text[link.start - 1] == text[link.end] == "'":  # it would end YAML's string
+        return link.start - 1, link.end + 1, f'"{text[link.start : start]}{target}{text[end : link.end]}"'
+    return start, end, target
+
+
+def _encoded(text: str, unsafe: re.Pattern[str] = _NOT_IN_AN_ADDRESS) -> str:
+    return unsafe.sub(lambda match: quote(match[0]), text)

@@ -1,0 +1,118 @@
+"""What a move does besides changing a path: it mends links, and may take only a part of the note."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from gcontext.access.policy import CONNECTIONS, is_within
+from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.markdown.encoding import Decoded
+from gcontext.markdown.relinking import Relinker
+from gcontext.markdown.resolving import name_key
+from gcontext.names import fold
+from gcontext.redaction.scanner import find_secrets
+from gcontext.vault import paths
+from gcontext.vault.change import MovePart
+from gcontext.vault.editing import cut_part, new_note
+from gcontext.vault.link_graph import linking, resolver
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+from gcontext.vault.working import WorkingFiles, missing
+
+_Relink = Callable[[str, str, str], str]
+
+
+class Mover:
+    """`mended` collects the notes that changed only because they link to what moved. Some may be hidden."""
+
+    def __init__(self, store: Store, view: View, files: WorkingFiles) -> None:
+        self._store = store
+        self._view = view
+        self._files = files
+        self.mended: set[str] = set()
+
+    def mend(self, moves: Mapping[str, str]) -> None:
+        """After the files have been given their new paths."""
+        places = {**self._whole_folders(moves), **moves}
+        with self._relinking(moves, places, lambda path, _: places.get(path, path)) as (sources, relink):
+            self._mend(dict.fromkeys([*filter(paths.is_note, moves), *sources]), moves, relink)
+
+    def move_part(self, edit: MovePart) -> None:
+        """Links to the part's headings and blocks follow it."""
+        files, path, to = self._files, edit.path, edit.to
+        if fold(path) == fold(to):
+            raise InvalidArgument(f"that part is in {path} already", "Choose another note, or use edit_note.")
+        source, present = files.note(path) or missing(path), files.note(to)
+        rest, part = cut_part(source.text, edit, self._store.redactor())
+
+        def destination(file: str, anchor: str) -> str:
+            return to if file == path and part.has_anchor(anchor) else file
+
+        created = {} if present else {to: to}
+        with self._relinking(created, {path: path, **created}, destination) as (sources, relink):
+            target = relink(present.text, to, to) if present else ""
+            target = part.changed(lambda text: relink(text, path, to)).pasted_into(target)
+            target = target if present else f"{new_note(to)}\n{target}"
+            rest = relink(rest, path, path)
+            self._check_secrets(path, source.text, rest, target)
+            self._mend([other for other in sources if other not in (path, to)], {}, relink)
+        files.put_text(path, source, rest)
+        files.put_text(to, present or Decoded(""), target)
+
+    def _check_secrets(self, path: str, before: str, *after: str) -> None:
+        known = self._store.secrets.known()
+
+        def secrets(text: str) -> set[str]:
+            return {"".join(text[start:end].split()) for start, end, _ in find_secrets(text, known)}
+
+        if secrets(before).difference(*map(secrets, after)):
+            raise InvalidArgument(f"that would cut through a secret in {path}", "Move its whole section instead.")
+
+    def _mend(self, sources: Iterable[str], moves: Mapping[str, str], relink: _Relink) -> None:
+        for source in sources:
+            path = moves.get(source, source)
+            if is_within(fold(path), CONNECTIONS) and paths.name_of(path) != "index.md":
+                continue
+            was_edited = path in self._files.edited
+            try:
+                if note := self._files.note(path):
+                    self._files.put_text(path, note, relink(note.text, source, path))
+            except (InvalidArgument, TooLarge):  # its encoding can't hold the new name
+                if self._view.can_read(source):
+                    raise
+            if not was_edited and path in self._files.edited:
+                self.mended.add(path)
+
+    @contextmanager
+    def _relinking(
+        self, moves: Mapping[str, str], concerned: Mapping[str, str], destination: Callable[[str, str], str]
+    ) -> Iterator[tuple[list[str], _Relink]]:
+        """The notes that use an old or new name in `concerned`, and a function that rewrites a note's links."""
+        view = self._view
+        with self._store.link_graph.at(view.snapshot) as index:
+
+            def relinker(allows: Callable[[str], bool]) -> Relinker:
+                def is_folder(path: str) -> bool:
+                    entry = view.snapshot.entry(path)
+                    return entry is not None and entry.kind == "folder" and allows(path)
+
+                return Relinker(resolver(index, allows), resolver(index, allows, moves), destination, is_folder)
+
+            # What is written into a note that the mover can read never depends on files that the mover can't.
+            seen, whole = relinker(view.policy.allows), relinker(lambda _: True)
+            keys = {key for path, to in concerned.items() for key in (*index.keys_of(path), name_key(to))}
+            yield (
+                linking(index, keys),
+                lambda text, source, to: (seen if view.can_read(source) else whole).relink(text, source, to),
+            )
+
+    def _whole_folders(self, moves: Mapping[str, str]) -> dict[str, str]:
+        """The folders that move with all that is in them, and their new paths."""
+        folders: dict[str, str] = {}
+        for path, to in moves.items():
+            while paths.name_of(path) == paths.name_of(to) and (path := paths.folder_of(path)) and path not in folders:
+                folders[path] = to = paths.folder_of(to)
+        return {folder: to for folder, to in folders.items() if len(moves) > 1 and self._is_emptied(folder, moves)}
+
+    def _is_emptied(self, folder: str, moves: Mapping[str, str]) -> bool:
+        inside = (path for path, _ in self._view.snapshot.files(folder) if self._view.policy.allows(path))
+        return all(path in moves or paths.is_maintained(path) for path in inside)
