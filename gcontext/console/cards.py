@@ -1,16 +1,20 @@
 """What a reviewer is shown of a proposal."""
 
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from gcontext.capture.evidence import evidence_for
 from gcontext.console.diffs import Row, diff_rows
 from gcontext.console.site import Visit
-from gcontext.errors import InvalidArgument, NotFound
+from gcontext.console.templating import sentence
+from gcontext.errors import GcontextError, InvalidArgument, NotFound
 from gcontext.ledger.links import parse_link
+from gcontext.markdown.facts import fact_key
 from gcontext.memo import Memo
 from gcontext.review.proposal import Proposal
 from gcontext.sync.state import pull_request_url
+from gcontext.vault.draft import Rival
 
 _WORDINGS = {
     "sovereign": ("Protected note", "Every change to this note waits for a person."),
@@ -20,8 +24,12 @@ _WORDINGS = {
     "checkout_busy": ("Checkout was busy", "Someone was editing or merging this note at the time."),
     "captured": ("From a chat", "Facts distilled from chats are always reviewed."),
     "sync_conflict": ("Sync conflict", "Another clone changed the same lines, and its version was kept."),
+    "large_removal": ("Large removal", "It deletes a note, or takes out over half of one."),
+    "widens_access": ("Widens access", "Its words would reach readers who can't see them now."),
+    "rejected_before": ("Rejected before", "A reviewer has turned down the same fact elsewhere."),
     None: ("Made with git", "This branch was made outside gcontext."),
 }
+_RIVALS = 5
 _FREE_TEXT = "why", "source", "agent", "member", "token", "token_name"
 _cards: Memo[dict[str, Any]] = Memo(100_000, lambda card: len(card["rows"]) + 20)
 
@@ -52,13 +60,38 @@ def card(visit: Visit, proposal: Proposal, most_rows: int) -> dict[str, Any] | N
         "rows": rows[:most_rows],
         "rows_left": max(0, len(rows) - most_rows),
         "pull_request": pull_requests[proposal.id],
+        "rivals": _rivals(visit, proposal),
     }
+
+
+def _replaced(proposal: Proposal) -> set[tuple[str, str]]:
+    """The facts that it takes out of their notes."""
+    gone, kept = (
+        {(proposal.today(path), fact_key(fact.text)) for path, fact in side}
+        for side in (proposal.removed, proposal.added)
+    )
+    return gone - kept
+
+
+def _rivals(visit: Visit, proposal: Proposal) -> list[tuple[str, str, list[str]]]:
+    """Id, agent and new words of the other waiting proposals that replace one of the same facts."""
+    own, redact = _replaced(proposal), visit.vault.store.redactor()
+    others = (other for other in (visit.waiting if own else ()) if other.id != proposal.id and other.removed)
+    rivals = islice((other for other in others if other.paths & proposal.paths and own & _replaced(other)), _RIVALS)
+    return [(other.id, redact(other.describe()["agent"]), list(map(redact, other.facts[:3]))) for other in rivals]
+
+
+def _snag(error: GcontextError) -> str:
+    if isinstance(error, Rival):
+        return f"“{error.fact}” has been replaced since by “{error.rival}”. An edit takes the place of that rival."
+    return f"It can't be approved as it is. {sentence(error).removesuffix(error.hint).strip()}"
 
 
 def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     quarantine, snapshot = visit.vault.quarantine, visit.view.snapshot
     rows = diff_rows(quarantine.diff(visit.caller, proposal.id))
     similar = quarantine.similar(visit.caller, proposal.id)
+    snags = quarantine.snags(visit.caller, proposal.id)
     if quarantine.get(visit.caller, proposal.id).commit != proposal.commit:
         raise NotFound("the proposal moved while it was read", "Reload.")
     paths = [proposal.today(change.path) for change in proposal.changes]
@@ -66,20 +99,24 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     redact, described = visit.vault.store.redactor(), proposal.describe()
     # A branch made with git has passed no check for secrets.
     described |= {name: redact(described[name]) for name in _FREE_TEXT if described[name]}
-    return described | {
-        "label": label,
-        "explanation": explanation,
-        "rows": rows[1:] if paths == [proposal.path] else rows,  # the card's heading names that file already
-        "paths": paths,
-        "is_new": snapshot.entry(snapshot.spell(proposal.path)) is None,
-        "editable": [redact(fact.text) for path, fact in proposal.added if path == proposal.branch_path],
-        "similar": similar,
-        "evidence": [],
-        "event": _event_path(proposal.trailer("Source")) if visit.is_owner else None,
-    }
+    return (
+        described
+        | {
+            "label": label,
+            "explanation": explanation,
+            "rows": rows[1:] if paths == [proposal.path] else rows,  # the card's heading names that file already
+            "paths": paths,
+            "is_new": snapshot.entry(snapshot.spell(proposal.path)) is None,
+            "editable": [redact(fact.text) for path, fact in proposal.added if path == proposal.branch_path],
+            "similar": similar,
+            "snags": [redact(_snag(error)) for error in snags[:5]],
+            "evidence": [],
+            "event": event_path(proposal.trailer("Source")) if visit.is_owner else None,
+        }
+    )
 
 
-def _event_path(source: str | None) -> str | None:
+def event_path(source: str | None) -> str | None:
     with suppress(InvalidArgument):
         if link := parse_link(source):
             return "/ledger/{}/events/{}".format(*link)

@@ -1,8 +1,9 @@
 """History as the pages show it, cached until the vault changes."""
 
+import posixpath
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -12,10 +13,13 @@ from gcontext.console.templating import distinct_hues
 from gcontext.history.changes import LoggedChange
 from gcontext.history.log import Filter
 from gcontext.memo import Memo
+from gcontext.names import fold
+from gcontext.vault import paths
 
 CHART_DAYS = 30
 _CHART_AGENTS = 6
 _CHART_CHANGES = 20_000
+_MESSAGE_CHARS = 400
 _VERBS = {
     "init": "set up",
     "edit": "edited",
@@ -39,22 +43,69 @@ _logs: Memo[Log] = Memo(200)
 def log(visit: Visit, only: Filter, limit: int, before: str = "") -> Log:
     def read() -> Log:
         page = visit.vault.history.log(visit.caller, only, limit=limit, before=before or None)
-        return Log([_described(change) for change in page.changes], page.changes[-1].commit if page.has_more else None)
+        return _page(visit, page.changes, page.has_more)
 
     return _logs.get((visit.cache_key, only, limit, before), read)
 
 
-def _described(change: LoggedChange) -> dict[str, Any]:
-    described = change.describe()
+def log_like(visit: Visit, only: Filter, limit: int, before: str = "") -> Log:
+    """As `log`, but `only.path` may also be a name, or any part of a path."""
+    view, wanted = visit.view, paths.folder_path((only.path or "").strip("/"))
+
+    def read() -> Log:
+        if not wanted or view.find(wanted) or view.find_folder(wanted):
+            return log(visit, replace(only, path=wanted), limit, before)
+        part = fold(wanted)
+        gone = (move.path for move in visit.vault.store.renames.departures(view.snapshot) if view.can_read(move.path))
+        found = {path for path in (*gone, *(path for path, _ in view.walk())) if part in fold(path)}
+        if len(found) < 2:
+            return log(visit, replace(only, path=next(iter(found), wanted)), limit, before)
+        within = replace(only, path=posixpath.commonpath(list(found)))
+        changes = visit.vault.history.changes(view, within, expected=4 * limit, before=before or None)
+        matching = (replace(change, asked_for=tuple(named)) for change in changes if (named := found & {*change.paths}))
+        page = [change.narrowed() for change in islice(matching, limit + 1)]
+        return _page(visit, page[:limit], len(page) > limit)
+
+    return _logs.get((visit.cache_key, "like", only, limit, before), read)
+
+
+def _page(visit: Visit, changes: list[LoggedChange], has_more: bool) -> Log:
+    return Log([_described(visit, change) for change in changes], changes[-1].commit if has_more else None)
+
+
+def _described(visit: Visit, change: LoggedChange) -> dict[str, Any]:
+    described, event = change.describe(), change.event
     verb = "wrote to" if described["added"] or not described["removed"] else "retracted from"
     lines = [("plus", text) for text in described["added"]] + [("minus", text) for text in described["removed"]]
+    notes = [note for note in change.notes if not note.moved_to] or change.notes
+    if any(note.moved_from or note.moved_to for note in notes):
+        verb, notes = "moved", sorted(notes, key=lambda note: not note.moved_from)
+    elif notes and not any(note.new for note in notes):
+        verb = "deleted"
+    is_by_hand = change.whole and "Op" not in event.trailers
     return described | {
-        "verb": _VERBS.get(described["op"], verb),
-        "notes": [note.path for note in change.notes],
-        "gone": {note.path for note in change.notes if note.new is None},
+        "verb": verb if verb in ("moved", "deleted") and event.op == "edit" else _VERBS.get(described["op"], verb),
+        "notes": [note.path for note in notes],
+        "gone": {note.path for note in notes if note.new is None},
+        "origins": {note.path: note.moved_from[0] for note in notes if note.moved_from},
         "lines": lines,
-        "by_agent": bool(change.event.trailers.get("Agent")),
+        "by_agent": bool(event.trailers.get("Agent")),
+        "message": change.texts.shown(" ".join(event.text.split()), _MESSAGE_CHARS) if is_by_hand else None,
+        "is_undone": visit.vault.history.undone.includes(visit.view.snapshot, change.commit),
+        "rejection": _rejection(visit, change) if event.op == "reject" and visit.is_reviewer else None,
     }
+
+
+def _rejection(visit: Visit, change: LoggedChange) -> dict[str, Any]:
+    """`lines` is None where this clone doesn't have the rejected words."""
+    name, redact = change.event.trailers.get("Proposal") or "", visit.vault.store.redactor()
+    shown = {"id": name, "path": change.texts.shown(change.event.trailers.get("Path"))}
+    if (found := visit.vault.quarantine.rejections.find(visit.view, name)) is None:
+        return shown | {"lines": None, "is_taken_back": False}
+    record, proposal = found
+    sides = ("plus", proposal.added), ("minus", proposal.removed)
+    lines = [(sign, redact(fact.text)) for sign, facts in sides for _, fact in facts[:50]]
+    return shown | {"lines": lines, "is_taken_back": bool(record.reopened_as)}
 
 
 class Bar(NamedTuple):

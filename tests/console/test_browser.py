@@ -1,58 +1,19 @@
-"""The console in Chromium. Each test also fails on an error in the browser's console or a request to another host."""
+"""The console in Chromium."""
 
 import base64
 import json
 import re
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import anyio
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from gcontext.access.caller import Access
+from tests.console.browsing import MARKUP, button
 from tests.console.support import hold, open_context, running_console, team_vault
 from tests.support import call, commit_files, eventually, git, http_client, http_server, local_client
-
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
-QUIET = "gpu", "quic", "background-networking", "component-update", "sync", "site-isolation-trials"
-MARKUP = """<img src=x onerror="document.title='run'"><b class=injected>"""
-PATIENCE_MS = 60_000
-
-
-@pytest.fixture(scope="module")
-def tab():
-    """One for all tests, since opening it costs more than most of them. Each vault has its own port and cookie."""
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], reduced_motion="reduce")
-        context.set_default_timeout(PATIENCE_MS)
-        yield context.new_page()
-
-
-@pytest.fixture
-def page(tab):
-    """`page.expected` lists the HTTP statuses that a test provokes on purpose, which Chromium logs as errors."""
-    page, errors, requested = tab, [], []
-    page.expected = []
-    page.set_viewport_size({"width": 1100, "height": 700})
-    page.emulate_media(color_scheme="light")
-    listeners = {
-        "console": lambda message: message.type == "error" and errors.append(message.text),
-        "pageerror": lambda error: errors.append(str(error)),
-        "request": lambda request: requested.append(request.url),
-    }
-    for event, listener in listeners.items():
-        page.on(event, listener)
-    yield page
-    for event, listener in listeners.items():
-        page.remove_listener(event, listener)
-    assert [error for error in errors if not any(f"status of {status}" in error for status in page.expected)] == []
-    assert {urlsplit(url).hostname for url in requested if url.startswith("http")} == {"127.0.0.1"}
 
 
 @pytest.fixture
@@ -74,10 +35,6 @@ def read_the_map(url, token=None):
 def run_aside(work):
     with ThreadPoolExecutor(1) as thread:  # Playwright's event loop has this thread
         return thread.submit(anyio.run, work).result()
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
 
 
 def cursor_settings(link):

@@ -27,7 +27,7 @@ def changes(visit: Visit) -> Response:
     days = visit.number("days", 0)
     since = clock.iso(max(0, time.time() - (days - 1) * clock.DAY))[:10] if days else ""
     only = Filter(agent=filters["agent"], token=filters["token"], path=filters["path"], since=since)
-    log = changelog.log(visit, only, PAGE_SIZE, visit.text("before"))
+    log = changelog.log_like(visit, only, PAGE_SIZE, visit.text("before"))
     chart = changelog.chart(visit)
     return visit.page("activity.html", log=log, chart=chart, filters=filters, since=since, periods=_PERIODS)
 

@@ -1,5 +1,6 @@
 """Reviewing proposals."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -10,8 +11,8 @@ from gcontext.access.caller import Role
 from gcontext.console.cards import card, reason_of, wording
 from gcontext.console.paging import paged
 from gcontext.console.site import Visit
-from gcontext.console.templating import sentence
-from gcontext.errors import GcontextError, InvalidArgument, Locked, NotFound, TooLarge
+from gcontext.console.templating import counted, sentence
+from gcontext.errors import Conflict, GcontextError, InvalidArgument, Locked, NotFound, TooLarge
 from gcontext.server.tools import Call
 
 PAGE_SIZE = 20
@@ -23,12 +24,15 @@ _COMMITS_SEARCHED = 1_000
 def queue(visit: Visit) -> Response:
     visit.caller.require_person("review proposals", Role.ADMIN)
     reason = visit.text("reason")
-    reasons = Counter(map(reason_of, visit.waiting))
     chosen = [item for item in visit.waiting if reason_of(item) == reason] if reason else visit.waiting
     shown = paged(chosen, visit.number("page", 1), PAGE_SIZE)
     cards = [made for proposal in shown.items if (made := card(visit, proposal, _ROWS_IN_A_LIST))]
-    filters = [(key, wording(key)[0], count) for key, count in reasons.most_common() if key]
+    filters = [(key, wording(key)[0], count) for key, count in _reasons(visit).most_common() if key]
     return visit.page("quarantine.html", cards=cards, shown=shown, filters=filters, reason=reason, decided=None)
+
+
+def _reasons(visit: Visit) -> Counter[str | None]:
+    return Counter(map(reason_of, visit.waiting))
 
 
 def one(visit: Visit) -> Response:
@@ -48,28 +52,68 @@ class Outcome:
     message: str
 
 
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
 def approve(visit: Visit) -> Response:
+    """`facts:ID` is what was typed into that card's edit."""
+
     def decide(name: str, reviewed: str) -> None:
-        visit.vault.quarantine.approve(visit.caller, name, reviewed=reviewed)
+        facts = _lines(visit.text(f"facts:{name}")) if f"facts:{name}" in visit.fields else None
+        visit.vault.quarantine.approve(visit.caller, name, reviewed=reviewed, facts=facts)
 
     return _decide_each(visit, "approve", "approved", decide)
 
 
 def edit(visit: Visit) -> Response:
-    facts = [line for line in visit.text("facts").splitlines() if line.strip()]
-
     def decide(name: str, reviewed: str) -> None:
-        reworded = visit.vault.quarantine.edit(visit.caller, name, facts, reviewed=reviewed)
-        visit.vault.quarantine.approve(visit.caller, name, reviewed=reworded)
+        visit.vault.quarantine.approve(visit.caller, name, reviewed=reviewed, facts=_lines(visit.text("facts")))
 
     return _decide_each(visit, "edit", "approved", decide, most=1)
 
 
 def reject(visit: Visit) -> Response:
+    """`why:ID` is a reason that was typed into that card."""
+
     def decide(name: str, reviewed: str) -> None:
-        visit.vault.quarantine.reject(visit.caller, name, visit.text("why"), reviewed=reviewed)
+        why = visit.text(f"why:{name}") or visit.text("why")
+        visit.vault.quarantine.reject(visit.caller, name, why, reviewed=reviewed)
 
     return _decide_each(visit, "reject", "rejected", decide)
+
+
+def take_back(visit: Visit) -> Response:
+    """Each `rejected` field is the id of a rejected proposal."""
+    visit.caller.require_person("take back rejections", Role.ADMIN)
+    names = list(dict.fromkeys(visit.fields.getlist("rejected")))
+    _check_choice(len(names), _MOST_AT_ONCE)
+    again = []
+    for name in names:
+        try:
+            again.append(visit.vault.quarantine.rejections.take_back(visit.caller, name))
+        except (NotFound, Conflict) as error:
+            visit.notify(sentence(error), "bad")
+    if again:
+        visit.notify(f"Waiting again: {counted(len(again), 'proposal')}.")
+    if "gcontext-fetch" in visit.request.headers:
+        cards = [made for item in visit.waiting if item.id in again and (made := card(visit, item, _ROWS_IN_A_LIST))]
+        counts = json.dumps(_counts(visit))
+        return visit.page(
+            "quarantine.html", cards=cards, shown=None, filters=[], reason="", decided=None, counts=counts
+        )
+    return visit.site.redirect("/quarantine")
+
+
+def _counts(visit: Visit) -> dict[str, object]:
+    return {"waiting": len(visit.waiting), "reasons": {key: count for key, count in _reasons(visit).items() if key}}
+
+
+def _check_choice(count: int, most: int) -> None:
+    if not count:
+        raise InvalidArgument("no proposal was chosen", "Select one or more, and try again.")
+    if count > most:
+        raise TooLarge(f"{count:,} proposals were chosen; the limit is {most}", "Select fewer.")
 
 
 def _decide_each(
@@ -78,10 +122,7 @@ def _decide_each(
     """Each `proposal` field is `id@commit`, the commit being the one that was shown. One failure stops no other."""
     visit.caller.require_person(f"{verb} proposals", Role.ADMIN)
     chosen = [field.rpartition("@") for field in dict.fromkeys(visit.fields.getlist("proposal"))]
-    if not chosen or not all(name and reviewed for name, _, reviewed in chosen):
-        raise InvalidArgument("no proposal was chosen", "Select one or more, and try again.")
-    if len(chosen) > most:
-        raise TooLarge(f"{len(chosen):,} proposals were chosen; the limit is {most}", "Select fewer.")
+    _check_choice(len(chosen) if all(name and reviewed for name, _, reviewed in chosen) else 0, most)
     outcomes = []
     for name, _, reviewed in chosen:
         try:
@@ -95,7 +136,7 @@ def _decide_each(
         except GcontextError as error:
             outcomes.append(Outcome(name, "failed", sentence(error)))
     if "gcontext-fetch" in visit.request.headers:
-        return JSONResponse({"outcomes": [asdict(outcome) for outcome in outcomes], "waiting": len(visit.waiting)})
+        return JSONResponse({"outcomes": [asdict(outcome) for outcome in outcomes], **_counts(visit)})
     for message, count in Counter(outcome.message for outcome in outcomes).items():
         done = message == f"{status.capitalize()}."
         visit.notify(f"{status.capitalize()} {count}." if done else message, "good" if done else "bad")

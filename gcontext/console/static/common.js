@@ -48,7 +48,7 @@ export function showError(form, text) {
   form.appendChild(element("p", "form-error", text)).setAttribute("role", "alert");
 }
 
-function confirmed(question, verb) {
+export function confirmed(question, verb) {
   const dialog = byId("confirm");
   dialog.querySelector("p").textContent = question;
   dialog.querySelector("[value=yes]").textContent = verb;
