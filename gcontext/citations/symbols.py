@@ -1,0 +1,139 @@
+"""The lines on which a source file defines a symbol: by tree-sitter in the common languages, else by indentation."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+_GRAMMARS = {
+    suffix: grammar
+    for grammar, suffixes in {
+        "python.language": "py pyi",
+        "javascript.language": "js jsx mjs cjs",
+        "typescript.language_typescript": "ts mts cts",
+        "typescript.language_tsx": "tsx",
+        "go.language": "go",
+        "rust.language": "rs",
+        "java.language": "java",
+        "c_sharp.language": "cs",
+        "c.language": "c",
+        "cpp.language": "h cc cpp cxx hh hpp",
+        "ruby.language": "rb",
+        "php.language_php": "php",
+    }.items()
+    for suffix in suffixes.split()
+}
+_DEFINES = re.compile(
+    r"_(?:definition|declaration|item|spec|def|signature|alias)$"
+    r"|^(?:(?:variable|init)_declarator|assignment|pair|(?:singleton_)?method|class|module|enum_(?:variant|constant))$"
+)
+_SPECIFIERS = ("struct_specifier", "class_specifier", "enum_specifier", "union_specifier")
+_WRAPPERS = ("decorated_definition", "template_declaration")
+_SEPARATOR = re.compile(r"::|[.#\\]|->")
+_KEYWORD = "(?i:defp?|defmodule|fn|fun|func|function|class|struct|enum|interface|object|type|message|table|va[lr]|let)"
+_MOST_DEPTH = 60
+Span = tuple[int, int]
+"""The first line, counted from 0, and the one after the last."""
+
+
+def name_parts(symbol: str) -> list[str]:
+    return [part for part in _SEPARATOR.split(re.sub(r"[()*]", "", symbol).strip()) if part]
+
+
+def spans_of(path: str, text: str, symbol: str) -> list[Span]:
+    """Every definition of `name` or `Class.name`, which overloads make several. Outer ones hide inner ones."""
+    wanted, grammar = name_parts(symbol), _GRAMMARS.get(path.rpartition(".")[2].lower())
+    if not wanted or wanted[-1] not in text:
+        return _section(text.split("\n"), symbol) if path.lower().endswith(".md") else []
+    if grammar is None:
+        lines = text.split("\n")
+        return _section(lines, symbol) if path.lower().endswith(".md") else _indented(lines, wanted)
+    from tree_sitter import Parser
+
+    tree = Parser(_language(grammar)).parse(text.encode(errors="replace"))
+    found = [
+        (len(names), span)
+        for names, span in _definitions(tree.root_node, (), wanted[-1].encode(errors="replace"), 0)
+        if list(names[-len(wanted) :]) == wanted
+    ]
+    return [span for depth, span in found if depth == min(found)[0]]
+
+
+@cache
+def _language(grammar: str) -> "Language":
+    from tree_sitter import Language
+
+    module, _, function = grammar.partition(".")
+    return Language(getattr(import_module(f"tree_sitter_{module}"), function)())
+
+
+def _definitions(
+    parent: "Node", outer: tuple[str, ...], word: bytes, depth: int
+) -> Iterator[tuple[tuple[str, ...], Span]]:
+    for node in parent.named_children if depth < _MOST_DEPTH else ():
+        if word not in (node.text or b""):
+            continue
+        names = _names(node)
+        if names:
+            whole = parent if parent.type in _WRAPPERS else node
+            (first, _), (last, column) = whole.start_point, whole.end_point
+            yield (*outer, *names), (first, last + bool(column))
+        yield from _definitions(node, (*outer, *names), word, depth + 1)
+
+
+def _names(node: "Node") -> list[str]:
+    """What a node defines, with the type that a method is declared on."""
+    field = node.child_by_field_name
+    if not (_DEFINES.search(node.type) or (node.type in _SPECIFIERS and field("body"))) or "parameter" in node.type:
+        return []
+    if node.type == "impl_item":
+        return name_parts(_text(field("type")).partition("<")[0])
+    name = field("name") or field("left") or field("key") or field("property") or field("declarator")
+    while name and name.type.endswith("_declarator"):
+        if name.type in ("variable_declarator", "init_declarator"):
+            return []  # it is a definition of its own
+        name = name.child_by_field_name("declarator") or next(iter(name.named_children), None)
+    receiver = re.findall(r"\w+", _text(field("receiver")).partition("[")[0])[-1:]
+    return receiver + name_parts(_text(name).strip("'\""))
+
+
+def _text(node: "Node | None") -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
+
+
+def _indented(lines: list[str], wanted: list[str]) -> list[Span]:
+    """For any other language, and for settings: the line that introduces each name, and those indented under it."""
+    start, end = 0, len(lines)
+    for name in map(re.escape, wanted):
+        introduces = re.compile(
+            rf"\b{_KEYWORD}\s+{name}(?![\w-])|^\s*(?:export )?[\"']?{name}[\"']?\s*(?:[:=]|\(\)\s*\{{)"
+        )
+        first = next((at for at in range(start, end) if introduces.search(lines[at][:1_000])), None)
+        if first is None:
+            return []
+        margin = _margin(lines[first])
+        inside = (
+            not line.strip() or _margin(line) > margin or (_margin(line) == margin and line.strip()[0] in "{})]")
+            for line in lines[first + 1 : end]
+        )
+        start, end = first, next((at for at, is_inside in enumerate(inside, first + 1) if not is_inside), end)
+    return [(start, end)]
+
+
+def _section(lines: list[str], title: str) -> list[Span]:
+    """A Markdown heading, by its text or its anchor, and what is under it."""
+    headings = [
+        (at, len(found[1]), found[2]) for at, line in enumerate(lines) if (found := re.match(r"(#+) (.*)", line))
+    ]
+    for at, level, text in headings:
+        if re.findall(r"\w+", text.lower()) == re.findall(r"\w+", title.lower()):
+            return [(at, next((end for end, other, _ in headings if end > at and other <= level), len(lines)))]
+    return []
+
+
+def _margin(line: str) -> int:
+    return len(line) - len(line.lstrip())
