@@ -69,6 +69,10 @@ class Busy(GcontextError):
     code = "busy"
 
 
+class InDoubt(Busy):
+    """The write may have been stored. The same call again finds out, and stores it once."""
+
+
 class MissingSecret(GcontextError):
     code = "missing_secret"
 

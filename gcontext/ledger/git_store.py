@@ -10,13 +10,14 @@ from functools import cached_property
 from typing import TypeVar
 
 from gcontext import clock
-from gcontext.errors import Busy, Conflict, Forbidden, GcontextError, clip
+from gcontext.errors import Busy, Conflict, Forbidden, GcontextError, InDoubt, clip
 from gcontext.files import json_bytes, read_json, write_atomically
 from gcontext.git.message import GCONTEXT, Identity, Message
 from gcontext.git.objects import Entry
 from gcontext.git.repository import Repository, Transaction
 from gcontext.ledger import layout
 from gcontext.ledger.batching import Batcher
+from gcontext.ledger.doubts import Doubts
 from gcontext.ledger.index import DedupIndex
 from gcontext.ledger.model import Context, Draft, Event, Evidence, bad_token
 from gcontext.ledger.purges import purged
@@ -152,6 +153,7 @@ class GitStore:
             timeline = self._writable(context_id, transaction)
             batch = take()
             known = self._with_keys(timeline, {key for drafts in batch for draft in drafts for key in draft.dedup_keys})
+            doubts = Doubts(self.repository.state_dir, context_id) if self.repository.arbiter else None
             now = clock.iso()
             added: list[tuple[Event, Draft]] = []
 
@@ -163,6 +165,14 @@ class GitStore:
                 for key in draft.dedup_keys:
                     if key in known:
                         return known[key], False
+                seq = doubts.seq_of(draft) if doubts else None
+                if (
+                    seq
+                    and seq < timeline.tail.end
+                    and (sent := timeline.event(seq))
+                    and sent.line.endswith(draft.body[1:])
+                ):
+                    return sent, False
                 for cited in draft.evidence_ids:
                     if _evidence_entry(timeline, cited) is None:
                         return no_evidence(cited)
@@ -173,8 +183,15 @@ class GitStore:
                 return event, True
 
             outcomes = [[place(draft) for draft in drafts] for drafts in batch]
-            if added:
-                self._commit_events(transaction, timeline, added)
+            try:
+                if added:
+                    self._commit_events(transaction, timeline, added)
+            except InDoubt:
+                if doubts:
+                    doubts.add((event.seq, draft) for event, draft in added)
+                raise
+            if doubts:
+                doubts.settle(draft for drafts in batch for draft in drafts)
             return outcomes
 
         return self._transact(context_id, change)

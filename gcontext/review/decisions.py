@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +23,11 @@ _REWORDED = re.compile(r"^[ \t]*Gcontext-Reworded: (\S+) (.+?)\r?$", re.MULTILIN
 
 def fingerprint(path: str, text: str, *, retraction: bool = False) -> str:
     return hashlib.sha256(f"{'-' if retraction else '+'}{key_of(path, text)}".encode()).hexdigest()[:32]
+
+
+def rewording(marks: Collection[str], path: str) -> str | None:
+    """The `Reworded` trailer, for the fingerprints of facts that a reviewer put in other words."""
+    return f"{','.join(sorted(marks))} {path}" if marks else None
 
 
 class Ruling(NamedTuple):
@@ -77,12 +82,17 @@ class Decisions:
         """Whether a record or a commit of `main` names the proposal, as a merge, squash or cherry-pick of it does."""
         if name in REJECTIONS.all(main) or name in APPROVALS.all(main):
             return True
-        commit = self._state().get("named", {}).get(name)
+        commit = self.commit_naming(name)
         return bool(commit and main.commit and self._repository.objects.is_ancestor(commit, main.commit))
+
+    def commit_naming(self, name: str) -> str | None:
+        """The first commit of main that names the proposal."""
+        commit: str | None = self._state().get("named", {}).get(name)
+        return commit
 
     def is_ours(self, main: Snapshot, name: str) -> bool:
         """Whether gcontext made or recorded the decision."""
-        commit = self._state().get("named", {}).get(name)
+        commit = self.commit_naming(name)
         is_approval = commit and self._repository.commit(commit).message.trailers.get("Op") == "approve"
         return bool(is_approval) or name in REJECTIONS.all(main) or name in APPROVALS.all(main)
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from gcontext import clock
 from gcontext.git.message import Identity
-from gcontext.git.objects import Commit, FileChange
+from gcontext.git.objects import Commit, FileChange, Objects
 from gcontext.git.renames import renames_in
 from gcontext.git.repository import Repository
 from gcontext.markdown.facts import Fact, fact_key
+from gcontext.markdown.marks import changed_lines
 from gcontext.markdown.outline import bullet_changes
 from gcontext.names import fold
 from gcontext.review.decisions import fingerprint
@@ -61,6 +62,7 @@ class Proposal:
             else _facts_in(repository, repository.snapshot(origin.id).changes_since(repository.snapshot(made_on)))[0]
         )
         was, now = ({fingerprint(path, fact.text) for path, fact in side} for side in (first, added))
+        carried = filter(None, (origin.message.trailers.get("Reworded") or "").partition(" ")[0].split(","))
         return cls(
             name,
             tip,
@@ -70,7 +72,7 @@ class Proposal:
             edits_in(objects, changes),
             added,
             removed,
-            tuple(sorted(was - now)),
+            tuple(sorted({*was, *carried} - now)),
         )
 
     @property
@@ -101,9 +103,19 @@ class Proposal:
         return self.trailer("Private") is not None
 
     @property
-    def order(self) -> tuple[int, str, str]:
-        """A commit's time is in whole seconds, so `Made` tells apart those of one second."""
-        return self.origin.time, (self.trailer("Made") or "").zfill(20), self.id
+    def order(self) -> tuple[int, str]:
+        """Nanoseconds, and the id. A commit's own time is in whole seconds, and changes when it is rebuilt."""
+        made = self.trailer("Made") or ""
+        return int(made) if made.isdecimal() and len(made) < 20 else self.origin.time * 10**9, self.id
+
+    @property
+    def rebuilds(self) -> list[str]:
+        """The commits that the branch had before sync made it anew on main."""
+        return (self.trailer("Rebuilds") or "").split()
+
+    def lines(self, objects: Objects) -> list[set[str]]:
+        """The lines that it changes in each file."""
+        return [changed_lines(note_text(objects, old), note_text(objects, new)) for _, old, new in self.changes]
 
     def today(self, path: str) -> str:
         return self.places.get(path, path)
@@ -149,7 +161,7 @@ class Proposal:
             "token_name": self.trailer("Token-Name"),
             "channel": self.trailer("Channel"),
             "private": self.private,
-            "created": clock.iso(self.origin.time),
+            "created": clock.iso(self.order[0] // 10**9),
         }
 
 

@@ -1,6 +1,6 @@
 """Reviewing proposals. Approval is a merge wherever that brings nothing else in. A rejection is a commit too."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import closest
 from gcontext.markdown.outline import outline
 from gcontext.markdown.splice import replace_bullets
-from gcontext.review.decisions import REJECTIONS, fingerprint
+from gcontext.review.decisions import REJECTIONS, fingerprint, rewording
 from gcontext.review.proposal import PROPOSALS, PROVENANCE, Proposal
 from gcontext.review.proposals import Proposals, sees
 from gcontext.review.rejections import Rejections
@@ -89,7 +89,7 @@ class Quarantine:
                 "Proposal": proposal.id,
                 "Reviewed": proposal.commit,
                 "Approved-By": caller.member,
-                "Reworded": _reworded(proposal.reworded, proposal.path),
+                "Reworded": rewording(proposal.reworded, proposal.path),
             }
             subject = f"Approve {proposal.id}: {proposal.path}"
             draft = Draft(self._store, write.view, proposal.as_change(caller.author(), trailers, subject))
@@ -179,7 +179,7 @@ class Quarantine:
             raise NotFound(
                 f"no proposal {clip(name)} is waiting", "It may be decided already. See `gcontext quarantine list`."
             )
-        if reviewed and not (len(reviewed) >= 7 and proposal.commit.startswith(reviewed)):
+        if reviewed and not (len(reviewed) >= 7 and self._is_as_reviewed(view, proposal, reviewed)):
             raise Conflict(f"proposal {name} has changed since it was reviewed", "Look at it again.")
         return proposal
 
@@ -199,8 +199,17 @@ class Quarantine:
             return proposal.commit
         kept = {fingerprint(proposal.path, fact) for fact in facts}
         gone = {fingerprint(proposal.path, fact) for fact in proposal.facts} - kept
-        trailers = {**caller.trailers("edit"), "Proposal": proposal.id, "Reworded": _reworded(gone, proposal.path)}
+        trailers = {**caller.trailers("edit"), "Proposal": proposal.id, "Reworded": rewording(gone, proposal.path)}
         return objects.write_commit(tree, parents, Message(f"Reword {proposal.id}", trailers), caller.author())
+
+    def _is_as_reviewed(self, view: View, proposal: Proposal, reviewed: str) -> bool:
+        """Sync rebuilds a branch when main moves. That is no change, as long as it changes the same lines."""
+        objects = self._store.repository.objects
+        if proposal.commit.startswith(reviewed):
+            return True
+        seen = next((id for id in proposal.rebuilds if id.startswith(reviewed) and objects.exists(id)), None)
+        earlier = self._proposals.load(proposal.id, seen, str(view.snapshot.commit)) if seen else None
+        return earlier is not None and earlier.lines(objects) == proposal.lines(objects)
 
     def _reworded_files(self, view: View, proposal: Proposal, facts: tuple[str, ...]) -> tuple[list[str], Edits]:
         """The parents of the rewording, and its edits to the last of them."""
@@ -242,7 +251,3 @@ class Quarantine:
             else f"proposal {proposal.id} can't be approved: {snag.cause}",
             hint,
         )
-
-
-def _reworded(marks: Collection[str], path: str) -> str | None:
-    return f"{','.join(sorted(marks))} {path}" if marks else None

@@ -9,6 +9,7 @@ from gcontext.git.message import GCONTEXT, Message
 from gcontext.git.objects import FileChange, Snapshot
 from gcontext.git.repository import RefMoved, Transaction
 from gcontext.memo import Memo
+from gcontext.review.decisions import rewording
 from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.sync.file_merge import Sides, merge_lines
 from gcontext.sync.incoming import check_incoming
@@ -18,6 +19,7 @@ from gcontext.sync.report import Report
 from gcontext.sync.tree_merge import merge_histories
 from gcontext.vault.draft import Draft
 
+_REMEMBERED_COMMITS = 50
 _git_conflicts: Memo[bool] = Memo(2_000)
 
 
@@ -45,11 +47,11 @@ class ProposalBranches:
 
         def change(branch: Transaction) -> bool:
             ours, tip = branch.base.commit, theirs
-            if ours and objects.is_ancestor(theirs, ours):
+            if ours and self._supersedes(ours, theirs):
                 return False
             if self._proposals.load_fetched(name, theirs, str(self._store.tip().commit)) is None:
                 return False
-            if ours and not objects.is_ancestor(ours, theirs):
+            if ours and not self._supersedes(theirs, ours):
                 # Reworded on both sides: the reviewer sees both wordings.
                 edits = merge_histories(self._store, ours, theirs, keep_rivals=True).edits
                 tree = objects.write_tree(objects.commit(theirs).tree, edits)
@@ -70,7 +72,12 @@ class ProposalBranches:
             with self._report.despite_failure(), suppress(RefMoved):
                 builds_on_remote = theirs or self._repository.objects.is_ancestor(proposal.base, main)
                 moves[PROPOSALS + proposal.id] = proposal.commit if builds_on_remote else self._rebase(proposal, main)
-        for ref, pushed in self._remote.push(moves).items():
+        rebuilt = {
+            ref: theirs
+            for ref, ours in moves.items()
+            if ours and (theirs := self._remote.tip(ref)) and self._supersedes(ours, theirs, as_rebuilt=True)
+        }
+        for ref, pushed in self._remote.push(moves, replacing=rebuilt).items():
             self._report.sent.proposals += pushed.outcome == "accepted"
             if pushed.outcome == "refused":
                 self._report.note(self._remote.refusal(ref, pushed))
@@ -90,9 +97,11 @@ class ProposalBranches:
         return tip
 
     def refresh(self, proposal: Proposal) -> None:
-        """Merge main into a branch that git can no longer merge, so that the forge's button works again."""
+        """Rebuild a branch that git can no longer merge as one commit on main, which every merge method takes."""
         main, objects = self._repository.snapshot(self._remote.tip(self._store.ref)), self._repository.objects
-        if not any(self._conflicts_in_git(change, main) for change in proposal.changes):
+        own = list(objects.walk([proposal.commit], hide=[proposal.base]))
+        has_merges = any(len(commit.parents) > 1 for commit in own)  # a rebase would replay what they settled
+        if not (has_merges or any(self._conflicts_in_git(change, main) for change in proposal.changes)):
             return
         if not (main.commit and objects.is_ancestor(main.commit, str(self._store.tip().commit))):
             return
@@ -102,11 +111,22 @@ class ProposalBranches:
                 f"proposal {proposal.id} no longer fits {proposal.path}",
                 f"Reject it, or merge {self._store.branch} into {proposal.branch} and settle it there.",
             )
-        message = Message(
-            f"Merge {self._store.branch} into {proposal.branch}", {"Op": "refresh", "Proposal": proposal.id}
+        origin = proposal.origin.message
+        editors = (
+            commit.message.trailers.get("Member") or commit.author.name
+            for commit in own
+            if commit.id != proposal.origin.id and commit.author != GCONTEXT
         )
+        replaced = [*(commit.id for commit in own), *proposal.rebuilds][:_REMEMBERED_COMMITS]
+        about = {
+            "Path": proposal.path,
+            "Rebuilds": " ".join(replaced),
+            "Reworded": rewording(proposal.reworded, proposal.path),
+            "Reworded-By": next(editors, proposal.trailer("Reworded-By")),
+        }
+        message = Message(origin.subject, {**origin.trailers, **about})
         with suppress(RefMoved):
-            tip = objects.write_commit(tree, [proposal.commit, main.commit], message, GCONTEXT)
+            tip = objects.write_commit(tree, [main.commit], message, proposal.origin.author)
             self._move(proposal.id, proposal.commit, tip)
             self._report.refreshed.append(proposal.id)
 
@@ -120,6 +140,21 @@ class ProposalBranches:
             if name not in waiting and name not in sparing and self._proposals.is_decided(main, name, tip)
         )
         self._remote.push({PROPOSALS + name: None for name in decided})  # one that is left behind does no harm
+
+    def _supersedes(self, tip: str, other: str, *, as_rebuilt: bool = False) -> bool:
+        """Whether `tip` has all that `other` has: it follows from it, or from a commit that was rebuilt from it."""
+        objects = self._repository.objects
+        if objects.is_ancestor(other, tip):
+            return not as_rebuilt
+        own = objects.walk([tip], hide=[other, str(self._store.tip().commit)])
+        return any(other in (commit.message.trailers.get("Rebuilds") or "").split() for commit in own) or self._is_twin(
+            tip, other
+        )
+
+    def _is_twin(self, tip: str, other: str) -> bool:
+        """Two nodes may each rebuild one branch. The greater id wins, on both."""
+        one, two = (self._repository.commit(commit).message.trailers.get("Rebuilds") for commit in (tip, other))
+        return bool(one) and one == two and tip > other
 
     def _applied(self, proposal: Proposal, onto: Snapshot) -> str | None:
         """The tree of `onto` with the proposal's changes. None when they don't fit."""

@@ -135,7 +135,11 @@ class PullRequests:
     def _approve(self, name: str, pull: PullRequest) -> bool:
         """Record who merged it. Returns False while our main doesn't have the merge."""
         objects, main = self._repository.objects, self._store.tip()
-        if not (pull.commit and objects.exists(pull.commit) and objects.is_ancestor(pull.commit, str(main.commit))):
+        merge = pull.commit
+        if not (merge and objects.exists(merge) and objects.is_ancestor(merge, str(main.commit))):
+            # After its automatic rebase, GitLab names only the commit that the branch had before.
+            merge = self._node.proposals.decisions.commit_naming(name)
+        if merge is None:
             return False
         if name in APPROVALS.all(main) or self._approving_commit(main, name, self._open[name]["head"]):
             return True
@@ -144,7 +148,7 @@ class PullRequests:
         head = self._open[name]["head"]
         proposal = self._node.proposals.load(name, head, str(main.commit)) if objects.exists(head) else None
         provenance = {key: value for key in PROVENANCE if proposal and (value := proposal.trailer(key))}
-        record = Approval(name, self._who(pull), clock.iso(), pull.url, str(pull.commit), provenance)
+        record = Approval(name, self._who(pull), clock.iso(), pull.url, merge, provenance)
         trailers = {"Op": "record-approval", "Proposal": name, "Approved-By": record.by, "Pull-Request": pull.url}
         message = Message(f"Record that {name} was merged on {self._forge.settings.name}", trailers)
 

@@ -1,4 +1,4 @@
-"""The remote, reached through the git CLI with the person's own credentials. Nothing here forces a push."""
+"""The remote, reached through the git CLI with the person's own credentials."""
 
 import re
 import secrets
@@ -106,12 +106,21 @@ class Remote:
         finally:
             self._repository.drop_ref(scratch)
 
-    def push(self, moves: Mapping[str, str | None], timeout: float = TRANSFER_SECONDS) -> dict[str, Pushed]:
-        """Fast-forward each ref to its commit; None deletes it."""
+    def push(
+        self,
+        moves: Mapping[str, str | None],
+        timeout: float = TRANSFER_SECONDS,
+        replacing: Mapping[str, str] | None = None,
+    ) -> dict[str, Pushed]:
+        """Fast-forward each ref to its commit; None deletes it.
+
+        `replacing` is for rebuilt proposals: each of its refs is overwritten if it is still at the given commit.
+        """
+        leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in (replacing or {}).items()]
         refs = list(moves)
         results: dict[str, Pushed] = {}
         for start in range(0, len(refs), _REFS_PER_PUSH):
-            results |= self._push({ref: moves[ref] for ref in refs[start : start + _REFS_PER_PUSH]}, timeout)
+            results |= self._push({ref: moves[ref] for ref in refs[start : start + _REFS_PER_PUSH]}, timeout, leases)
         return results
 
     def refusal(self, ref: str, pushed: Pushed) -> Forbidden:
@@ -142,8 +151,8 @@ class Remote:
                 break
         raise Unreachable(self.name, account)
 
-    def _push(self, moves: Mapping[str, str | None], timeout: float) -> dict[str, Pushed]:
-        flags = "--porcelain", "--no-follow-tags", "--recurse-submodules=no"
+    def _push(self, moves: Mapping[str, str | None], timeout: float, leases: list[str]) -> dict[str, Pushed]:
+        flags = "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *leases
         refspecs = (f"{commit or ''}:{ref}" for ref, commit in moves.items())
         try:
             done = self._run("push", *flags, "--", self.name, *refspecs, timeout=timeout)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from gcontext.errors import Busy, GcontextError
+from gcontext.errors import Busy, GcontextError, InDoubt
 from gcontext.ledger.layout import BRANCHES as LEDGERS
 from gcontext.review.proposal import PROPOSALS
 from gcontext.sync.engine import Sync
@@ -175,10 +175,9 @@ class Strict:
     def _in_doubt(self, ref: str, error: Busy) -> Busy:
         if ref.startswith(PROPOSALS):
             self._doubt.touch()
-        safe = "with the same dedup_key" if ref.startswith(LEDGERS) else "as it is"
-        return Busy(
+        return InDoubt(
             f"{error.cause}, and it may have taken this write just before",
-            f"Repeat it {safe}: it won't be stored twice.",
+            "Repeat it as it is: it won't be stored twice.",
         )
 
     def _settle_doubt(self, remote: Remote) -> None:

@@ -27,7 +27,7 @@ PEER_SETTINGS = {
     "BASIC_MEMORY_AUTO_UPDATE": "false",
     "BASIC_MEMORY_NO_PROMOS": "1",
     "BASIC_MEMORY_FORCE_LOCAL": "true",
-    "BASIC_MEMORY_SEMANTIC_SEARCH_ENABLED": "false",
+    "BASIC_MEMORY_DEFAULT_SEARCH_TYPE": "text",
     "FASTMCP_CHECK_FOR_UPDATES": "off",
 }
 
@@ -82,7 +82,9 @@ class Peer:
 
 
 def install_peer(folder):
-    for command in (["venv", "--python", "3.12", folder], ["pip", "install", "--python", folder, PEER]):
+    """Without sqlite-vec it keeps to keywords, and embeds nothing on a write."""
+    changes = ["pip", "install", "--python", folder, PEER], ["pip", "uninstall", "--python", folder, "sqlite-vec"]
+    for command in (["venv", "--python", "3.12", folder], *changes):
         subprocess.run([uv.find_uv_bin(), "--quiet", *command], check=True)
     return folder / "bin/basic-memory"
 

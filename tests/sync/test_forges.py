@@ -15,7 +15,7 @@ from gcontext.sync.forge.settings import forge_settings
 from gcontext.sync.state import pull_request_url
 from tests.support import eventually
 from tests.sync.forges import TOKEN, StandIn, serving
-from tests.sync.nodes import Node, branches, running_services
+from tests.sync.nodes import NOTE, Node, branches, running_services
 
 
 @pytest.fixture(params=["github", "gitlab"])
@@ -175,3 +175,16 @@ def test_the_forge_is_read_off_the_remote(text, url, api_url, repository):
 def test_a_forge_setting_that_falls_short_says_what_is_missing(text, url, cause):
     with pytest.raises(InvalidArgument, match=f"line 1: .*{cause}"):
         settings_for(text, url)
+
+
+def test_a_rebase_that_the_forge_does_not_name_is_an_approval(forge, here, there, remote):
+    proposal = here.propose("Cones are in the drawer.", agent="scribe")
+    here.write("Clay is grey.", path="clay.md")
+    here.sync()
+    there.git("pull", "-q")
+    there.git("cherry-pick", f"origin/quarantine/{proposal}")
+    there.git("push", "-q", "origin", "main", f":quarantine/{proposal}")
+    forge.pulls[0].update(state="merged", commit=None, by="reviewer")
+    assert here.sync().approved == [proposal] and here.waiting() == {}
+    (credit,) = here.vault.provenance.why(here.owner, NOTE, "Cones")
+    assert credit.describe()["approved_by"].startswith("reviewer")

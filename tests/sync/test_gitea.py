@@ -67,18 +67,25 @@ def test_proposed_here_merged_there_and_found_on_a_second_clone(project):
 
 def test_pull_requests_for_one_section_all_merge_in_any_style(project):
     here, there = project.here, project.there
-    facts = {here.propose(fact, agent="scribe"): fact for fact in ("Use cone nine.", "Open the flue.", "Wear gloves.")}
+    facts = {
+        here.propose(fact, agent="scribe"): fact
+        for fact in ("Use cone nine.", "Open the flue.", "Wear gloves.", "Sweep up.", "Lock up.", "Go home.")
+    }
     opened = here.sync().opened
     there.sync()
     left = list(opened)
-    for number, style in enumerate(("rebase", "squash", "merge"), 1):
+    seen = here.waiting()[left[-1]].commit
+    project.gitea.call("PATCH", project.path, has_pull_requests=True, allow_fast_forward_only_merge=True)
+    for number, style in enumerate(("squash", "rebase", "rebase-merge", "fast-forward-only", "merge"), 1):
         project.merge(number, style)
         report = here.sync()
         assert (report.approved, report.refreshed) == ([left.pop(0)], left)
+    here.vault.quarantine.approve(here.owner, left[0], reviewed=seen)
+    here.sync()
     there.sync()
     assert there.text() == KILN + "".join(f"- {facts[name]}\n" for name in opened)
     assert here.waiting() == there.waiting() == {} and "quarantine" not in here.git("ls-remote", "--heads")
-    for fact in facts.values():
+    for fact in list(facts.values())[:-1]:
         account = run_cli(there.folder, "why", NOTE, fact).stdout
         assert "scribe" in account and "reviewer (Gitea)" in account
 

@@ -188,13 +188,14 @@ def test_a_command_sees_every_write_that_was_acknowledged_before_it_started(here
     assert proposal in there.waiting()
 
 
-@pytest.mark.parametrize("kind", ["fact", "proposal", "event"])
+@pytest.mark.parametrize("kind", ["fact", "proposal", "event", "keyless event"])
 def test_a_retry_after_an_outcome_that_stayed_unknown_makes_no_duplicate(here, remote, kind):
     member, away = here.join(here.ledger.open_context()), remote.with_name("away")
     is_duplicate = {
         "fact": lambda: here.write("Wear gloves.").status == "duplicate",
         "proposal": lambda: here.write("Wear gloves.", confidence=0.1).status == "duplicate",
         "event": lambda: member.append("note", 1, dedup_key="one")["duplicate"],
+        "keyless event": lambda: member.append("note", 1)["duplicate"],
     }[kind]
     lose_the_next_answer(remote, then=f"mv '{remote}' '{away}'")
     here.strict.answer_seconds = 3
@@ -203,6 +204,7 @@ def test_a_retry_after_an_outcome_that_stayed_unknown_makes_no_duplicate(here, r
     away.rename(remote)
     here.strict.answer_seconds = 30
     assert is_duplicate()
+    assert kind != "keyless event" or not is_duplicate(), "once answered, the same words are a new event"
 
 
 def test_another_nodes_identical_commit_is_not_taken_for_ours(here, remote):
