@@ -20,6 +20,8 @@ from gcontext.errors import Busy, InvalidArgument
 from gcontext.facts.feedback import record_lesson
 from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
+from gcontext.facts.recall.recaller import DEFAULT_CHARS, Recaller
+from gcontext.facts.recall.rendering import render
 from gcontext.facts.routing import Router
 from gcontext.facts.whole_notes import Attribution, WholeNotes
 from gcontext.git.identity import stated_identity
@@ -108,6 +110,7 @@ class Vault:
         self.whole_notes = WholeNotes(store, self.history.past, self.writer)
         self.reader = Reader(store, self.history)
         self.searcher = Searcher(store, chosen_model(self.local))
+        self.recaller = Recaller(store, self.searcher, self.authorship, self.history.past)
         self.router = Router(store, self.searcher, self.writer)
         if self.local.sync == "strict":
             self.strict = Strict(self, serving=not stale_reads)
@@ -143,6 +146,18 @@ class Vault:
 
     def read(self, caller: Caller, path: str, offset: int = 0, limit: int | None = None) -> str:
         return page(self.reader.document(caller, path).text, offset, limit)
+
+    def recall(
+        self,
+        caller: Caller,
+        question: str,
+        *,
+        max_chars: int = DEFAULT_CHARS,
+        folder: str | None = None,
+        as_of: str | None = None,
+    ) -> str:
+        """The lines that answer `question`, as Markdown, each with its date and author. `as_of` is a date or commit."""
+        return render(self.recaller.recollect(caller, question, max_chars, folder, as_of))
 
     def search(
         self,

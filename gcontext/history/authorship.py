@@ -77,21 +77,20 @@ class Authorship:
 
     def lines(self, view: View, path: str, numbers: Iterable[int] | None = None) -> dict[int, Origin]:
         """By line number, counted from 1, for some lines of a note or for all that aren't blank."""
-        found, commit = view.find(path), view.snapshot.commit
-        if found is None or commit is None:
-            return {}
-        served = view.notes.text(*found)
-        lines = split_lines(decode(view.notes.data(*found)).text) if _REDACTED in served else None
-        lines = lines or self._split(found[1], served)
-        asked = range(1, len(lines) + 1) if numbers is None else numbers
-        keys = {at: line_key(lines[at - 1]) for at in asked if 0 < at <= len(lines) and lines[at - 1].strip()}
+        return self.across(view, {path: numbers})[path]
 
-        def trace(store: LineStore) -> dict[int, Origin]:
-            until, tracer = store.seq(commit), _Tracer(self, store, view)
-            origins = {at: tracer.trace(found[0], key, until) for at, key in keys.items()} if until else {}
-            return {at: origin for at, origin in origins.items() if origin}
+    def across(self, view: View, wanted: Mapping[str, Iterable[int] | None]) -> dict[str, dict[int, Origin]]:
+        """As `lines`, for several notes."""
+        keyed = {path: self._keys(view, path, numbers) for path, numbers in wanted.items()}
 
-        return self._index.ask(trace)
+        def trace(store: LineStore) -> dict[str, dict[int, Origin]]:
+            until, tracer = store.seq(view.snapshot.commit or "") or 0, _Tracer(self, store, view)
+            return {
+                path: {at: origin for at, key in keys.items() if (origin := tracer.trace(spelled, key, until))}
+                for path, (spelled, keys) in keyed.items()
+            }
+
+        return self._index.ask(trace) if keyed else {}
 
     def fill(self, progress: Progress = silent) -> None:
         """Read the whole history now."""
@@ -100,6 +99,16 @@ class Authorship:
     def keep_up(self, stopping: threading.Event) -> None:
         """A server's background service."""
         every(1, lambda: self._index.fill(stopped=stopping.is_set))(stopping)
+
+    def _keys(self, view: View, path: str, numbers: Iterable[int] | None) -> tuple[str, dict[int, int]]:
+        """The note's real spelling, and its lines' keys. Those are of what is stored, and not of what is served."""
+        found = view.find(path)
+        if found is None:
+            return path, {}
+        served = view.notes.text(*found)
+        lines = self._split(found[1], decode(view.notes.data(*found)).text if _REDACTED in served else served)
+        asked = range(1, len(lines) + 1) if numbers is None else numbers
+        return found[0], {at: line_key(lines[at - 1]) for at in asked if 0 < at <= len(lines) and lines[at - 1].strip()}
 
     def _split(self, entry: Entry, served: str) -> list[str]:
         return self._lines.get(entry.id, lambda: split_lines(served), version=served)
@@ -115,6 +124,7 @@ class _Tracer:
         self._approvals = self._tip.entry(APPROVALS.folder)
         self._unread = (store.next_unread() or (0, ""))[0]
         self._policy = cache(lambda commit: authorship._past.policy(view, commit))
+        self._described: dict[tuple[int, bool], Origin] = {}
 
     def trace(self, path: str, key: int, until: int) -> Origin | None:
         best, followed = None, set[tuple[int, str]]()
@@ -134,7 +144,9 @@ class _Tracer:
                 until, path = cut[0] - 1, cut[1]
             else:
                 break
-        return self._origin(*best) if best else None
+        if best and (best[0], best[2]) not in self._described:
+            self._described[best[0], best[2]] = self._origin(*best)
+        return self._described[best[0], best[2]] if best else None
 
     def _cut(
         self, path: str, key: int, seq: int, paste: LoggedCommit, followed: set[tuple[int, str]]

@@ -25,9 +25,9 @@ class Past:
         self._deletions: Memo[list[str]] = Memo(2)
         self._policies: Memo[Policy] = Memo(64)
 
-    def view(self, today: View, at: str) -> View:
-        """`at` is a commit of main or a date. Before the first commit, the vault is empty."""
-        commit = self._commit_at(today, at)
+    def view(self, today: View, at: str, name: str = "at") -> View:
+        """`at`, the argument `name`, is a commit of main or a date. Before the first commit, the vault is empty."""
+        commit = self._commit_at(today, at, name)
         snapshot = self._repository.snapshot(commit)
         policy = self.policy(today, commit) if commit else None
         if policy is None:
@@ -51,9 +51,9 @@ class Past:
         policy = replace(today.policy, hidden=today.policy.hidden | hidden)
         return self._policies.get(policy, lambda: policy)  # an equal one has its prefixes ready
 
-    def _commit_at(self, today: View, at: str) -> str | None:
+    def _commit_at(self, today: View, at: str, name: str) -> str | None:
         repository, tip = self._repository, today.snapshot.commit or ""
-        when = moment(repository, today, "at", at, end_of_day=True)
+        when = moment(repository, today, name, at, end_of_day=True)
         if isinstance(when, int):
             return repository.git.value("rev-list", "-1", "--first-parent", f"--min-age={when}", tip, "--") or None
         trailers = repository.commit(when).message.trailers

@@ -14,8 +14,12 @@ NAME_LINE = 0
 """The line number given to a note's file name, title and aliases, which may be on no line of it."""
 
 NAME_WEIGHT, LABEL_WEIGHT, HEADING_WEIGHT = 3, 2, 2
+LEVEL, ASKS, ENDS_ASKING, BULLET, LABEL_SHIFT = 7, 8, 16, 32, 6
+"""The bits of a line's mark: a heading's level; whether it has a question, ends with one, and is a bullet; and how
+many words its label has. A label is a speaker, a key or a row's first cell, as in `Owner: Priya`."""
+_LABEL = re.compile(r"[-*+ \t>]*+(?:([^:|]{1,40}+):[*_]*+(?: |$)|\|([^|]{1,40}+)\|)")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_HEADING = re.compile(r" {0,3}#{1,6} ")
+_HEADING = re.compile(r" {0,3}(#{1,6}) ")
 _INLINE_TAG = re.compile(r"(?<!\S)#(?!\d+\b)([\w/-]{1,100})")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]{0,20}m")  # in pasted terminal output
 _DATE_KEYS = ("date", "created", "published")
@@ -37,6 +41,7 @@ class Note:
     starts: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     weights: list[int] = field(default_factory=list)
+    marks: list[int] = field(default_factory=list)
 
 
 def tag_term(tag: str) -> str:
@@ -86,7 +91,7 @@ class Analyser:
         terms_of = self._terms.setdefault(language, _Terms(language)).__getitem__
         terms, has_dates = note.terms, HAS_YEAR.search(f"{name} {text}")
 
-        def add(line: str, number: int, weight: int) -> None:
+        def add(line: str, number: int, weight: int, mark: int = 0) -> None:
             start = len(terms)
             terms.extend(chain.from_iterable(map(terms_of, line.split())))
             if has_dates and HAS_YEAR.search(line):
@@ -95,6 +100,7 @@ class Analyser:
                 note.starts.append(start)
                 note.numbers.append(number)
                 note.weights.append(weight)
+                note.marks.append(mark)
 
         for label in {folded(label): label for label in (name, title, *header.aliases[:50])}.values():
             add(label, NAME_LINE, NAME_WEIGHT)
@@ -104,17 +110,27 @@ class Analyser:
         for number, line in enumerate(lines_of(_COLOUR_CODE.sub("", text)), 1):
             if not line:
                 continue
-            weight = 1
+            level = 0
             if line.startswith(("```", "~~~")):
                 fenced = not fenced
             elif "#" in line and not fenced:
                 tags += _INLINE_TAG.findall(line)
-                weight = HEADING_WEIGHT if _HEADING.match(line) else 1
-            add(line, number, weight)
+                level = len(heading[1]) if (heading := _HEADING.match(line)) else 0
+            add(line, number, HEADING_WEIGHT if level else 1, level or (0 if fenced else _mark(line)))
         if not terms:  # ranking counts on every note having a line
             add("untitled", NAME_LINE, 1)
         terms += _tag_terms(tags)
         return note
+
+
+def _mark(line: str) -> int:
+    mark = BULLET if line.startswith(("- ", "* ", "+ ")) else 0
+    if "?" in line:
+        mark |= ASKS | ENDS_ASKING * line.rstrip().endswith("?")
+    if (":" in line or "|" in line) and (label := _LABEL.match(line)):
+        length = len((label[1] or label[2]).split())
+        mark |= length << LABEL_SHIFT if length <= 3 and not HAS_YEAR.search(label[0]) else 0
+    return mark
 
 
 def _tag_terms(tags: list[str]) -> list[str]:

@@ -43,6 +43,7 @@ class Table:
     line_starts: Array
     line_numbers: Array
     line_weights: Array
+    line_marks: Array
     vocabulary: Array
     """Sorted checksums of the terms, for ruling out many words at once."""
 
@@ -73,6 +74,7 @@ class Batch:
         self._notes: list[tuple[str, str, str, int, int, int]] = []
         self._starts, self._first_lines = array("I", [0]), array("I", [0])
         self._line_starts, self._line_numbers, self._line_weights = array("I"), array("I"), array("B")
+        self._line_marks = array("B")
         for note in notes:
             self.add(note)
 
@@ -90,6 +92,7 @@ class Batch:
         self._line_starts.extend([base + start for start in note.starts])
         self._line_numbers.extend(note.numbers)
         self._line_weights.extend(note.weights)
+        self._line_marks.extend(note.marks)
         self._starts.append(len(self._stream))
         self._first_lines.append(len(self._line_starts))
 
@@ -110,6 +113,7 @@ class Batch:
             line_starts=np.array(self._line_starts),
             line_numbers=np.array(self._line_numbers),
             line_weights=np.array(self._line_weights),
+            line_marks=np.array(self._line_marks),
             vocabulary=np.sort(checksums(self._ids)),
         )
 

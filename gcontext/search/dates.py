@@ -19,6 +19,16 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _RELATIVE = re.compile(r"\b(today|yesterday)\b|\b(this|last) (week|month)\b", re.IGNORECASE)
+_ASKS_WHEN = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|week|day|date|time))\b", re.IGNORECASE)
+TIME_WORDS = (
+    *("yesterday", "today", "tomorrow", "tonight", "ago", "last", "next", "recent", "week", "weekend", "month", "year"),
+    *("day", "hour", "minut", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"),
+)
+"""The stems by which an English line shows that it says when, or for how long."""
+
+
+def asks_for_a_time(question: str) -> bool:
+    return _ASKS_WHEN.search(question) is not None
 
 
 class When(NamedTuple):

@@ -7,6 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from gcontext.access.policy import Policy
+from gcontext.errors import TooLarge
 from gcontext.files import Fresh
 from gcontext.limits import MIB
 from gcontext.memo import Memo
@@ -18,6 +20,7 @@ from gcontext.search.storage import StoredIndex, open_index
 
 MEMORY_NOTES, _MEMORY_BYTES = 600, 12 * MIB
 _DUE_NOTES, _DUE_BYTES = 64, MIB
+_EARLIER_BYTES = 24 * MIB
 _RECENT_COMMITS = 200
 Changes = dict[str, str | None]
 
@@ -39,6 +42,7 @@ class Index:
         self._on_disk = Fresh([folder], self._open)
         self._analyse = Analyser(cached_chunks=10_000)  # it lives as long as the server
         self._sizes: Memo[int] = Memo(2 * MEMORY_NOTES)
+        self._earlier: Memo[Corpus] = Memo(1)
         self._analysed: dict[tuple[str, str], Note | None] = {}
         self._pending: tuple[tuple[Base, str | None], Pending] | None = None
         self._corpus: tuple[tuple[Base, str | None, bool], Corpus] | None = None
@@ -66,6 +70,25 @@ class Index:
                 changes = self._latest(commit) if changes is None else changes
                 self._corpus = key, Corpus(base, self._batch(changes), changes)
             return self._corpus[1], complete
+
+    def earlier(self, tree: str | None, policy: Policy) -> Corpus:
+        """The notes of an earlier tree that `policy` allows. Those that have changed since are analysed anew."""
+        with self._lock:
+            base = self._on_disk.get()
+            base = base if self._has(base.stored.tree) else self._empty
+
+        def assemble() -> Corpus:
+            changes = dict(self._source.changes(base.stored.tree, tree))
+            wanted = {path: blob for path, blob in changes.items() if blob and policy.allows(path)}
+            if sum(map(self._source.size, wanted.values())) > _EARLIER_BYTES:
+                raise TooLarge(
+                    f"more than {_EARLIER_BYTES // MIB} MiB of notes have changed since then",
+                    "Name a `folder`, or ask about a later time.",
+                )
+            analyse, texts = Analyser(), ((path, blob, self._source.text(path, blob)) for path, blob in wanted.items())
+            return Corpus(base, Batch(analyse(*note) for note in texts if note[2]), changes)
+
+        return self._earlier.get(None, assemble, version=(base, tree, policy))
 
     def reopen(self) -> None:
         """After a segment was found damaged."""

@@ -37,8 +37,11 @@ class QueryTerm(NamedTuple):
     postings: Postings
     weight: float
     seen: int
+    rarity: float
     is_filler: bool = False
     is_date: bool = False
+    is_name: bool = False
+    is_joined: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Query:
     phrases: list[Array]
     spans: list[tuple[int, int]]
     full_weight: float
+    telling_weight: float
+    """As `full_weight`, without function words."""
 
 
 class Matcher:
@@ -66,10 +71,15 @@ class Matcher:
                 corrections -= 1
                 term = self._term(word, self._corrected(word), CORRECTION_WEIGHT)
             terms.append(term._replace(is_filler=word in fillers, is_date=word not in undated))
+        names = {word.lower() for word in _NAME.findall(text)}
+        terms = [term._replace(is_name=True) if term.word in names and not term.is_date else term for term in terms]
+        telling_weight = sum(term.weight for term in terms if not term.is_filler)
         full_weight = sum(term.weight for term in terms)
         for first, second in pairwise(asked[:_MOST_JOINED] if correct else ()):
             if (joined := first + second).isalpha() and not is_unspaced(first) and first not in fillers:
-                terms.append(self._term(joined, self.word(joined), JOINED_WEIGHT)._replace(is_filler=True))
+                terms.append(
+                    self._term(joined, self.word(joined), JOINED_WEIGHT)._replace(is_filler=True, is_joined=True)
+                )
         dates = list(dict.fromkeys(dates_in(text)))[:_MOST_PHRASES]
         for day in dict.fromkeys(day for when in dates for day in when.terms()):
             terms.append(self._term(day, self._corpus.postings(day), 1)._replace(is_date=True))
@@ -82,6 +92,7 @@ class Matcher:
             [when.span(year) for when in dates for year in ([when.year] if when.year else years)]
             + list(relative_spans(text, today)),
             full_weight,
+            telling_weight,
         )
 
     def word(self, word: str) -> Postings:
@@ -109,7 +120,7 @@ class Matcher:
     def _term(self, word: str, postings: Postings, weight: float) -> QueryTerm:
         seen = self._seen_in(postings)
         rarity = math.log(1 + (max(1, self._shown.count) - max(1, seen) + 0.5) / (max(1, seen) + 0.5))
-        return QueryTerm(word, postings, weight * rarity, seen)
+        return QueryTerm(word, postings, weight * rarity, seen, rarity)
 
     def _spoken(self, postings: Postings, languages: list[int]) -> Postings:
         if not len(postings.notes):

@@ -1,13 +1,13 @@
 """BM25 picks candidates. They are then ranked by how closely the query's words stand together in them."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from gcontext.search.analysis import NAME_LINE, NAME_WEIGHT
 from gcontext.search.batch import Array
-from gcontext.search.corpus import Corpus, VisibleNotes, joined
+from gcontext.search.candidates import CandidateLines
+from gcontext.search.corpus import Corpus, VisibleNotes
 from gcontext.search.meaning import Meaning
 from gcontext.search.query import Query
 
@@ -18,7 +18,6 @@ NOTE, LINE, PASSAGE, PAIR, NAME, DATE, PHRASE, MEANING = 0.5, 0.25, 0.25, 0.1, 0
 LINE_K1, LINE_B, LINE_WORDS = 0.6, 0.3, 20
 NEIGHBOUR = 0.5
 """What a word on the line before or after counts in a passage."""
-PAIR_WINDOW = 3
 DATE_FLOOR, DATED_LINE = 0.1, 0.1
 """A date orders the notes that match, more than it makes one match; and it doesn't pick the line."""
 DAYS_AFTER, DAYS_BEFORE = 7.0, 1.5
@@ -41,16 +40,7 @@ def rank(
     corpus: Corpus, shown: VisibleNotes, query: Query, among: Array, count: int, meaning: Meaning | None = None
 ) -> list[Ranked]:
     """The best of the notes in the mask `among`, best first."""
-    relevance = _bm25(shown, query) * among
-    relative = relevance / (relevance.max(initial=0) or 1)
-    rough = NOTE * relative
-    if query.spans:
-        rough += DATE * _timeliness(corpus.days, query.spans) * (DATE_FLOOR + relative)
-    for starts in query.phrases:
-        rough[corpus.starts.searchsorted(starts, "right") - 1] += PHRASE
-    notes = _top(corpus, rough * among, max(CANDIDATES, count))
-    if meaning:
-        notes = np.union1d(notes, _top(corpus, meaning.gists * among, max(CANDIDATES, count)))
+    notes, rough, relevance = shortlist(corpus, shown, query, among, max(CANDIDATES, count), meaning)
     if not len(notes):
         return []
     close = _Closeness(corpus, notes, query)
@@ -58,7 +48,9 @@ def rank(
     if meaning:
         cosines, passages = meaning.closeness(notes)
         # A note that was just written is taken to be as close in meaning as it is in words.
-        cosines = np.where(np.isnan(cosines), np.nanmax([*cosines, 0]) * relative[notes], cosines)
+        cosines = np.where(
+            np.isnan(cosines), np.nanmax([*cosines, 0]) * relevance[notes] / (relevance.max() or 1), cosines
+        )
         scores = (scores + MEANING * np.maximum(cosines, 0)) * ((scores > 0) | (cosines >= LEAST_COSINE))
     order = sorted((-score, corpus.path(int(notes[slot])), slot) for slot, score in enumerate(scores.tolist()) if score)
     ranked = []
@@ -67,6 +59,23 @@ def rank(
         line = close.best_line(slot, int(table.header_lines[row])) or int(passages[slot])
         ranked.append(Ranked(path, table.titles[row], table.blob(row), line, -score, float(relevance[notes[slot]])))
     return ranked
+
+
+def shortlist(
+    corpus: Corpus, shown: VisibleNotes, query: Query, among: Array, count: int, meaning: Meaning | None
+) -> tuple[Array, Array, Array]:
+    """The notes that are worth a closer look; and for every note, its score as a whole and its BM25 score."""
+    relevance = _bm25(shown, query) * among
+    relative = relevance / (relevance.max(initial=0) or 1)
+    rough = NOTE * relative
+    if query.spans:
+        rough += DATE * timeliness(corpus.days, query.spans) * (DATE_FLOOR + relative)
+    for starts in query.phrases:
+        rough[corpus.starts.searchsorted(starts, "right") - 1] += PHRASE
+    notes = _top(corpus, rough * among, count)
+    if meaning:
+        notes = np.union1d(notes, _top(corpus, meaning.gists * among, count))
+    return notes, rough, relevance
 
 
 def _bm25(shown: VisibleNotes, query: Query) -> Array:
@@ -78,16 +87,16 @@ def _bm25(shown: VisibleNotes, query: Query) -> Array:
     return scores
 
 
-def _timeliness(days: Array, spans: list[tuple[int, int]]) -> Array:
+def timeliness(days: Array, spans: list[tuple[int, int]]) -> Array:
     """1 for a note dated within a span. It fades slowly afterwards, since things are written down after they happen."""
     dated = np.flatnonzero(days)
     nearest = np.full(len(dated), np.inf)
     for first, last in spans:
         gaps = np.maximum((first - days[dated]) / DAYS_BEFORE, (days[dated] - last) / DAYS_AFTER)
         nearest = np.minimum(nearest, np.maximum(gaps, 0))
-    timeliness = np.zeros(len(days))
-    timeliness[dated] = np.where(nearest < 3, np.exp(-nearest), 0)
-    return timeliness
+    scores = np.zeros(len(days))
+    scores[dated] = np.where(nearest < 3, np.exp(-nearest), 0)
+    return scores
 
 
 def _top(corpus: Corpus, scores: Array, count: int) -> Array:
@@ -102,35 +111,21 @@ def _top(corpus: Corpus, scores: Array, count: int) -> Array:
 
 
 class _Closeness:
-    """Scores for every line of the candidates, from the index alone: no note is read."""
+    """Scores for every line of the candidates."""
 
     def __init__(self, corpus: Corpus, notes: Array, query: Query) -> None:
-        starts, numbers, weights = [], [], []
-        for note in notes.tolist():
-            table, row, offset = corpus.locate(note)
-            lines = slice(table.first_lines[row], table.first_lines[row + 1])
-            starts.append(table.line_starts[lines] + offset)
-            numbers.append(table.line_numbers[lines])
-            weights.append(table.line_weights[lines])
-        sizes = np.array([len(part) for part in starts])
-        self._firsts = np.append(0, sizes.cumsum())
-        self._slots = np.repeat(np.arange(len(notes)), sizes)
-        self._starts, self._numbers = joined(starts, np.uint32), joined(numbers, np.int64)
-        self._is_name = (self._numbers == NAME_LINE) & (joined(weights, np.uint8) == NAME_WEIGHT)
-        self._from, self._to = corpus.starts[notes], corpus.starts[notes + 1]
-        ends = np.append(self._starts[1:], 0)
-        ends[self._firsts[1:] - 1] = self._to
-        self._lengths = ends.astype(np.int64) - self._starts
+        self._all = CandidateLines(corpus, notes)
         self._query = query
-        self._lines, self._passages, self._pairs, self._named, self._name_words = np.zeros((5, len(self._starts)))
+        self._lines, self._passages, self._named, self._name_words = np.zeros((4, len(self._all)))
         self._score_lines()
 
     def scores(self) -> Array:
-        total = sum(term.weight for term in self._query.terms) or 1
+        lines, total = self._all, sum(term.weight for term in self._query.terms) or 1
+        is_name = (lines.numbers == NAME_LINE) & (lines.weights == NAME_WEIGHT)
         # A name counts when the query is most of it and it is most of the query.
-        names = self._is_name * (self._named / total) * np.minimum(1, self._name_words / self._lengths)
+        names = is_name * (self._named / total) * np.minimum(1, self._name_words / lines.lengths)
         line, passage, pair, name = (
-            np.maximum.reduceat(scores, self._firsts[:-1])
+            np.maximum.reduceat(scores, lines.firsts[:-1])
             for scores in (self._lines, self._passages, self._pairs, names)
         )
         scores: Array = (LINE * line + PAIR * pair) / (line.max() or 1) + NAME * name
@@ -139,20 +134,19 @@ class _Closeness:
 
     def best_line(self, slot: int, header_lines: int) -> int:
         """A line of the body says more than one of the front matter, such as an alias."""
-        lines = slice(self._firsts[slot], self._firsts[slot + 1])
-        scores = self._shown[lines] * np.where(self._numbers[lines] > header_lines, 1, 0.5)
+        lines = slice(self._all.firsts[slot], self._all.firsts[slot + 1])
+        numbers = self._all.numbers[lines]
+        scores = self._shown[lines] * np.where(numbers > header_lines, 1, 0.5)
         best = int(scores.argmax())
-        return int(self._numbers[lines][best]) if scores[best] else NAME_LINE
+        return int(numbers[best]) if scores[best] else NAME_LINE
 
     def _score_lines(self) -> None:
-        count = len(self._starts)
-        saturation = LINE_K1 * (1 - LINE_B + LINE_B * self._lengths / LINE_WORDS)
-        together = NEIGHBOUR * (self._slots[1:] == self._slots[:-1]) * (self._numbers[:-1] != NAME_LINE)
-        placed = []
-        for term in self._query.terms:
-            positions = self._within(term.postings.positions)
-            lines = self._starts.searchsorted(positions, "right") - 1
-            counts = np.bincount(lines, minlength=count).astype(float)
+        lines = self._all
+        saturation = LINE_K1 * (1 - LINE_B + LINE_B * lines.lengths / LINE_WORDS)
+        together = NEIGHBOUR * (lines.slots[1:] == lines.slots[:-1]) * (lines.numbers[:-1] != NAME_LINE)
+        placed = [(term, *lines.place(term.postings.positions)) for term in self._query.terms]
+        for term, _, found in placed:
+            counts = lines.count(found)
             weight = term.weight * (DATED_LINE if term.is_date else 1)
             self._lines += weight * counts / (counts + saturation)
             self._named += term.weight * (counts > 0)
@@ -161,23 +155,8 @@ class _Closeness:
             near[1:] += together * counts[:-1]
             near[:-1] += together * counts[1:]
             self._passages += weight * near / (near + LINE_K1)
-            if not (term.is_filler or term.is_date):
-                placed.append((term.weight, positions, lines))
-        for (weight, before, lines), (other_weight, after, other_lines) in pairwise(placed):
-            if len(before) and len(after):
-                following = np.minimum(after.searchsorted(before, "right"), len(after) - 1)
-                gaps = after[following].astype(np.int64) - before
-                paired = (gaps > 0) & (gaps <= PAIR_WINDOW) & (other_lines[following] == lines)
-                self._pairs[lines[paired]] += min(weight, other_weight)
+        self._pairs = lines.pairs(placed)
         self._shown = self._lines + PAIR * self._pairs
         for starts in self._query.phrases:
-            self._shown[self._starts.searchsorted(self._within(starts), "right") - 1] += 1e6
-        self._shown *= self._numbers != NAME_LINE
-
-    def _within(self, positions: Array) -> Array:
-        """Those of `positions` that are in a candidate."""
-        firsts = positions.searchsorted(self._from)
-        counts = positions.searchsorted(self._to) - firsts
-        ends = counts.cumsum()
-        within: Array = positions[np.repeat(firsts - ends + counts, counts) + np.arange(ends[-1])]
-        return within
+            self._shown[lines.place(starts)[1]] += 1e6
+        self._shown *= lines.numbers != NAME_LINE

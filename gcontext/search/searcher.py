@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,6 +13,7 @@ from gcontext.access.caller import Caller
 from gcontext.access.policy import Policy
 from gcontext.background import every
 from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.git.objects import Entry
 from gcontext.markdown.generated import hand_written
 from gcontext.memo import Memo
 from gcontext.progress import Progress, silent
@@ -26,6 +27,7 @@ from gcontext.vault.view import View
 
 if TYPE_CHECKING:
     from gcontext.search.corpus import Corpus
+    from gcontext.search.evidence import RankedLines
     from gcontext.search.finder import Finder
     from gcontext.search.index import Index
     from gcontext.search.query import Query
@@ -90,7 +92,7 @@ class Searcher:
         self, caller: Caller, query: str, folder: str | None, tags: Sequence[str] | None, limit: int
     ) -> SearchResult:
         view = self._store.view(caller)
-        text, wanted_tags = self._checked(query), _checked_tags(tags)
+        text, wanted_tags = self.checked(query), _checked_tags(tags)
         if limit < 1:
             raise InvalidArgument("`limit` must be 1 or more", "Leave it out to get 10 results.")
         limit = min(limit, MOST_RESULTS)
@@ -108,16 +110,34 @@ class Searcher:
         (found, searched), complete = self.ask(view, lambda finder: (find(finder), finder.shown.count))
         return found if complete else SearchResult(found.results, self._indexing(view, searched))
 
-    def ask(self, view: View, question: Callable[["Finder"], T]) -> tuple[T, bool]:
+    def lines(
+        self, view: View, question: str, count: int, *, folder: str, preferred: str | None, is_past: bool
+    ) -> tuple["RankedLines", bool]:
+        """The lines that may answer a question, and whether the index had every note. `folder` is one of `view`'s."""
+        from gcontext.search.evidence import rank_lines
+
+        text = self.checked(question, "the question")
+
+        def find(finder: "Finder") -> "RankedLines":
+            if not (self._serving or is_past):
+                self._embed_few(finder.corpus)
+            meaning = self.semantic.meaning(finder.corpus, text) if self.semantic else None
+            favoured = finder.among(preferred) if preferred else None
+            return rank_lines(finder, text, finder.among(folder), count, meaning, favoured)
+
+        narrowed = replace(view, policy=replace(view.policy, scope=folder)) if is_past and folder else view
+        return self.ask(narrowed, find, is_past=is_past)
+
+    def ask(self, view: View, question: Callable[["Finder"], T], *, is_past: bool = False) -> tuple[T, bool]:
         """Put a question to the notes in `view`. Also says whether the index had them all."""
         from gcontext.search.storage import DamagedIndex
 
         try:
-            finder, complete = self._finder(view)
+            finder, complete = self._finder(view, is_past)
             return question(finder), complete
         except DamagedIndex:
             self._parts[1].reopen()
-            finder, complete = self._finder(view)
+            finder, complete = self._finder(view, is_past)
             return question(finder), complete
 
     def rebuild(self, progress: Progress = silent) -> int:
@@ -180,10 +200,13 @@ class Searcher:
                 self._opened = indexer, Index(indexer.folder, indexer.source)
             return self._opened
 
-    def _finder(self, view: View) -> tuple["Finder", bool]:
+    def _finder(self, view: View, is_past: bool) -> tuple["Finder", bool]:
         from gcontext.search.finder import Finder
 
         index, tree = self._parts[1], view.snapshot.tree
+        if is_past:
+            self.catch_up()
+            return Finder(index.earlier(tree, view.policy), view.policy), True
         pending = index.pending(tree)
         can_build = self.catch_up() if pending.changes is None or (pending.is_due and not self._serving) else True
         corpus, complete = index.corpus(tree, view.snapshot.commit, whole=not (self._serving and can_build))
@@ -205,10 +228,10 @@ class Searcher:
         is_behind = total - done > (_UNEMBEDDED_NOTES if done else 0)
         return Indexing(100 * done // total, done, total) if is_behind else None
 
-    def _checked(self, query: str) -> str:
-        limits.check_length("the query", query, limits.QUERY_CHARS)
+    def checked(self, query: str, what: str = "the query") -> str:
+        limits.check_length(what, query, limits.QUERY_CHARS)
         if not query.strip():
-            raise InvalidArgument("the query is empty", "Pass a few words or a question.")
+            raise InvalidArgument(f"{what} is empty", "Pass a few words or a question.")
         # The index may be older than a value in secrets.env, and a hit would confirm a guess at it.
         for secret in self._store.secrets.known():
             query = query.replace(secret, " ")
@@ -241,17 +264,25 @@ def _checked_tags(tags: Sequence[str] | None) -> tuple[str, ...]:
     return wanted
 
 
-def _hit(view: View, query: "Query", note: "Ranked") -> Hit | None:
+def searchable_text(view: View, path: str, blob: str) -> tuple[Entry, str] | None:
     """None for a note that has changed since it was indexed, or whose text this caller is not shown in full."""
+    entry = view.snapshot.entry(path)
+    if entry is None or entry.id != blob or entry.kind != "file" or not view.can_read(path):
+        return None
+    text = hand_written(view.notes.text(path, entry))
+    if paths.is_maintained(path) and without_hidden(view, text, paths.folder_of(path)) != text:
+        return None
+    return entry, text
+
+
+def _hit(view: View, query: "Query", note: "Ranked") -> Hit | None:
     from gcontext.search.analysis import header_lines, lines_of
     from gcontext.search.snippets import snippet
 
-    entry = view.snapshot.entry(note.path)
-    if entry is None or entry.id != note.blob or entry.kind != "file" or not view.can_read(note.path):
+    found = searchable_text(view, note.path, note.blob)
+    if found is None:
         return None
-    text = hand_written(view.notes.text(note.path, entry))
-    if paths.is_maintained(note.path) and without_hidden(view, text, paths.folder_of(note.path)) != text:
-        return None
+    entry, text = found
     lines = lines_of(text)
     number = note.line
     if not 1 <= number <= len(lines):

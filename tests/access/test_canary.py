@@ -92,9 +92,11 @@ def values_by_name(commits):
     lists = [[text] for text in texts]
     return {
         **dict.fromkeys(("path", "id"), paths + folders),
-        **dict.fromkeys(("query", "fact", "lesson", "payload", "kind", "content", "code", "connection"), texts),
+        **dict.fromkeys(
+            ("query", "question", "fact", "lesson", "payload", "kind", "content", "code", "connection"), texts
+        ),
         **dict.fromkeys(("facts", "replaces", "tags"), lists),
-        **dict.fromkeys(("at", "since", "before"), (*commits, "2001-01-01", "2999-01-01")),
+        **dict.fromkeys(("at", "as_of", "since", "before"), (*commits, "2001-01-01", "2999-01-01")),
         **dict.fromkeys(("context_id", "context_token", "producer_id", "evidence_id"), ("x",)),
         "folder": folders,
     }
@@ -141,6 +143,7 @@ async def test_no_reply_holds_a_canary(planted, kind):
     gateway = assemble(vault, ("vault", "ledger", "connections")).gateway
     found, answered = await leaks(gateway, caller_of(vault, kind), commits, rounds=60)
     assert found == set()
+    assert "recall" in answered
     assert answered >= {"get_master_map", "read_folder_readme", "read_context_file", "search", "fetch", "get_history"}
 
 

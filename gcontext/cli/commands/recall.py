@@ -1,0 +1,21 @@
+import click
+
+from gcontext.cli.context import open_vault
+from gcontext.cli.output import progress_bars, say
+from gcontext.facts.recall.recaller import DEFAULT_CHARS
+
+
+@click.command("recall")
+@click.argument("question", nargs=-1, required=True)
+@click.option("--max-chars", type=int, default=DEFAULT_CHARS, show_default=True, help="The most to print.")
+@click.option("--folder", help="Look only in this folder and those inside it.")
+@click.option("--as-of", metavar="DATE|COMMIT", help="Answer from the vault as it was then.")
+def command(question: tuple[str, ...], max_chars: int, folder: str | None, as_of: str | None) -> None:
+    """Print the lines that answer a question, each with its date and author.
+
+    Example: gcontext recall "when do we deploy" --as-of 2031-03-04
+    """
+    vault = open_vault()
+    with progress_bars() as progress:
+        vault.searcher.catch_up(progress)
+    say(vault.recall(vault.agent(), " ".join(question), max_chars=max_chars, folder=folder, as_of=as_of))

@@ -1,0 +1,122 @@
+"""The lines that answer a question, dated and credited, within a budget.
+
+`Recaller.find` asks one vault, `compose` fits what one or several have found into a budget, and `render` words it.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gcontext import limits
+from gcontext.access.caller import Caller
+from gcontext.access.policy import is_within
+from gcontext.citations.checking import CitationChecker
+from gcontext.citations.citation import Citation
+from gcontext.errors import InvalidArgument
+from gcontext.facts.recall.filling import fill
+from gcontext.facts.recall.gathering import Gatherer
+from gcontext.facts.recall.ordering import link_rivals
+from gcontext.facts.recall.result import Excerpt, RecalledEvent, Recollection
+from gcontext.history.authorship import Authorship
+from gcontext.history.past import Past
+from gcontext.search.searcher import Searcher
+from gcontext.vault import paths
+from gcontext.vault.projects import project_folder
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+DEFAULT_CHARS, LEAST_CHARS = 4_000, 200
+WELL_COVERED = 0.3
+"""Below this share of the question, a match is weak."""
+_WEAK_EXCERPTS, _WEAK_CHARS = 3, 600
+_COVERAGE_ODDS = 4.0
+_DATED_LINES = 200
+
+
+class Found(NamedTuple):
+    """What one vault has for a question, best first. `coverage` is the share of the question that it has."""
+
+    excerpts: list[Excerpt]
+    events: list[RecalledEvent]
+    weights: dict[str, float]
+    coverage: float
+    is_complete: bool
+    as_of: str | None
+
+    def under(self, prefix: str) -> "Found":
+        """For a vault that is laid over another, as at `~/`."""
+        for item in {lead for excerpt in self.excerpts for lead in excerpt.with_leads}:
+            item.path = prefix + item.path
+        return self
+
+
+class Recaller:
+    def __init__(self, store: Store, searcher: Searcher, authorship: Authorship, past: Past) -> None:
+        self._store, self._searcher, self._authorship, self._past = store, searcher, authorship, past
+        self._gatherer = Gatherer()
+
+    def recollect(
+        self,
+        caller: Caller,
+        question: str,
+        max_chars: int = DEFAULT_CHARS,
+        folder: str | None = None,
+        as_of: str | None = None,
+    ) -> Recollection:
+        return compose([self.find(caller, question, max_chars, folder, as_of)], max_chars)
+
+    def find(self, caller: Caller, question: str, max_chars: int, folder: str | None, as_of: str | None) -> Found:
+        """More dated excerpts than `max_chars` can hold. Those of the caller's project are preferred."""
+        view = self._store.view(caller)
+        if not LEAST_CHARS <= max_chars <= limits.REPLY_BYTES:
+            raise InvalidArgument(
+                f"`max_chars` must be from {LEAST_CHARS} to {limits.REPLY_BYTES:,}",
+                f"Leave it out to get {DEFAULT_CHARS:,}.",
+            )
+        view = self._past.view(view, as_of, "as_of") if as_of else view
+        within, project = view.folder(paths.folder_path(folder)) if folder else "", project_folder(view)
+        ranked, is_complete = self._searcher.lines(
+            view, question, 40 + max_chars // 30, folder=within, preferred=project, is_past=bool(as_of)
+        )
+        excerpts = self._gatherer.excerpts(view, ranked.lines, max_chars)
+        self._credit(view, excerpts)
+        for item in excerpts:
+            item.is_preferred = bool(project and is_within(item.path, project))
+        commit = view.snapshot.commit if as_of else None
+        return Found(excerpts, [], ranked.weights, ranked.coverage, is_complete, commit)
+
+    def _credit(self, view: View, excerpts: Sequence[Excerpt]) -> None:
+        """An excerpt is as new as its newest line."""
+        spans = {
+            item: range(item.line, item.line + min(item.text.count("\n") + 1, _DATED_LINES))
+            for excerpt in excerpts
+            for item in excerpt.with_leads
+        }
+        wanted: dict[str, list[int]] = {}
+        for item, span in spans.items():
+            wanted.setdefault(item.path, []).extend(span)
+        origins, checker = self._authorship.across(view, wanted), CitationChecker(view.caller.checkout)
+        for item, span in spans.items():
+            known = filter(None, map(origins[item.path].get, span))
+            item.origin = max(known, key=lambda origin: origin.order, default=None)
+            if item.origin and item.origin.source:
+                item.source, citation = item.origin.source, Citation.of(item.origin.trailers)
+                item.mark = str((citation and checker.doubt(citation)) or "")
+
+
+def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
+    """What fits in `max_chars` once it is rendered. The first vault is the main one."""
+    coverage = max(found.coverage for found in vaults)
+    is_weak, excerpts, weights = coverage < WELL_COVERED, [], {}
+    for found in reversed(vaults):
+        weights |= found.weights
+        if is_weak or found.coverage >= WELL_COVERED:
+            for item in found.excerpts:  # each vault's scores count from its own best
+                item.score += _COVERAGE_ODDS * math.log((found.coverage + 0.01) / (coverage + 0.01))
+            excerpts += found.excerpts
+    excerpts.sort(key=lambda item: -item.score)
+    if is_weak:
+        excerpts = [item for item in excerpts if item.words][:_WEAK_EXCERPTS]
+    link_rivals(excerpts, weights)
+    empty = Recollection(is_weak=is_weak, is_complete=all(found.is_complete for found in vaults), as_of=vaults[0].as_of)
+    return fill(empty, excerpts, vaults[0].events, min(max_chars, _WEAK_CHARS) if is_weak else max_chars)
