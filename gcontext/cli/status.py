@@ -8,6 +8,7 @@ from gcontext.capture.pipeline import inbox_status
 from gcontext.connections.service import Connections
 from gcontext.errors import GcontextError
 from gcontext.githooks.install import Hooks
+from gcontext.history.removals import removed_by_hand
 from gcontext.redaction.secrets_file import SECRETS_FILE
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync.state import sync_status
@@ -42,6 +43,7 @@ def vault_status(vault: Vault) -> dict[str, Any]:
         "proposals": len(vault.proposals.waiting(tip)),
         "problems": problems,
         "uncommitted": [asdict(edit) | {"path": redact(edit.path)} for edit in vault.hand_edits.unseen()],
+        "removed": [asdict(removal) for removal in removed_by_hand(vault.history, store, view)],
         "agents": [
             {"id": key, **{name: getattr(usage, name) for name in ("name", "first_read", "last_read", "calls")}}
             for key, usage in vault.usage.agents().items()

@@ -1,16 +1,20 @@
 """Committing what people save in the checkout, under their own git identity."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from gcontext import limits
+from gcontext.access.moves import HOLDS_TRAILER, holds_trailer
 from gcontext.access.policy import CONNECTIONS, is_within
+from gcontext.files import write_atomically
 from gcontext.git.checkout import Checkout, CheckoutBusy
-from gcontext.git.message import GCONTEXT, Message
+from gcontext.git.message import GCONTEXT, Identity, Message
+from gcontext.git.objects import Snapshot
 from gcontext.git.repository import Transaction
 from gcontext.git.status import Uncommitted, uncommitted
 from gcontext.markdown.encoding import decode
+from gcontext.markdown.merge import merge_notes
 from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import find_secrets, find_secrets_in_bytes
 from gcontext.settings.shared import SETTINGS_FILE, parse_settings
@@ -18,7 +22,9 @@ from gcontext.vault import paths
 from gcontext.vault.apply import apply, with_maps
 from gcontext.vault.change import Change, Rewrite
 from gcontext.vault.draft import Draft
+from gcontext.vault.stale import Versions
 from gcontext.vault.store import Store, Write
+from gcontext.vault.waiting import Origins, Waiting
 from gcontext.yamltext import YamlProblem
 
 
@@ -28,6 +34,15 @@ class UnseenEdit:
 
     path: str
     reason: str
+
+
+@dataclass
+class _Save:
+    """`data` is None for a deletion. `merged` is set if it was made from an older version, and has what came since."""
+
+    data: bytes | None
+    obstacle: str | None
+    merged: bytes | None = None
 
 
 def is_watched(path: str) -> bool:
@@ -56,46 +71,101 @@ class HandEdits:
         checkout = self._store.repository.checkout_of(self._store.ref)
         if checkout is None:
             return []
-        autocommit = self._store.settings.at(self._store.tip()).settings.autocommit
-        otherwise = "a running server commits it after 5 s" if autocommit else "not committed, and autocommit is off"
+        tip, person = self._store.tip(), self._store.repository.person()
+        files = [file for file in uncommitted(checkout) if is_watched(file.path)]
+        saves, _ = self._read(checkout, tip, files, self._versions(tip, files, person), lambda path: True)
+        if self._store.settings.at(tip).settings.autocommit:
+            plain, stale = "a running server commits it after 5 s", "a running server merges it with what came since"
+        else:
+            plain, stale = "not committed, and autocommit is off", "committing it takes back what others wrote since"
         return [
-            UnseenEdit(file.path, self._inspect(checkout, file)[1] or otherwise)
-            for file in uncommitted(checkout)
-            if is_watched(file.path)
+            UnseenEdit(path, save.obstacle or (f"saved from an older version: {stale}" if save.merged else plain))
+            for path, save in saves.items()
         ]
 
-    def commit(self, is_quiet: Callable[[str], bool] = lambda path: True) -> str | None:
+    def commit(self, is_quiet: Callable[[str], bool] = lambda path: True, origins: Origins | None = None) -> str | None:
         """Commit every saved edit that is safe to commit, as one commit. Raises CheckoutBusy while git is at work."""
-        store = self._store
+        store, listed_at = self._store, self._store.tip()
         checkout = store.repository.checkout_of(store.ref)
-        if checkout is None or not store.settings.at(store.tip()).settings.autocommit:
+        if checkout is None or not store.settings.at(listed_at).settings.autocommit:
             return None
-        files = [file for file in uncommitted(checkout) if is_watched(file.path) and is_quiet(file.path)]
-        if not files:
+        files = [file for file in uncommitted(checkout) if is_watched(file.path)]
+        if not any(is_quiet(file.path) for file in files):
             return None
         author = store.repository.person()
+        known = self._versions(listed_at, files, author)  # reading history is too slow to do under the lock
 
         def change(transaction: Transaction) -> str | None:
             if store.repository.checkout_of(store.ref) is None:
                 raise CheckoutBusy("another branch was checked out", "Switch back to have edits committed.")
             # Read under the lock: an agent's write may have changed these files since git listed them.
-            base, inspected = transaction.base, {file.path: self._inspect(checkout, file) for file in files}
-            edits = tuple(
-                Rewrite(path, base.read(path), data) for path, (data, obstacle) in inspected.items() if not obstacle
-            )
-            view = store.whole_view(base)
-            draft = Draft(store, view, Change(edits, author, {"Op": "edit"}, follow=False, verbatim=True))
-            if not draft.files:
-                return None
-            mapped = with_maps(store, base, draft.files) if any(map(paths.is_maintained, draft.files)) else draft.files
-            commit = apply(Write(store, transaction, view), draft, saved=draft.files)
-            # A map that the person touched is committed as they saved it, and only then brought up to date.
-            if outdated := {path: mapped[path] for path in draft.files if mapped[path] != draft.files[path]}:
-                with suppress(CheckoutBusy):
-                    transaction.commit(outdated, Message("Update the maps", {"Op": "maps"}), GCONTEXT)
+            base = transaction.base
+            is_current = all(base.entry(file.path) == listed_at.entry(file.path) for file in files)
+            versions = known if is_current else self._versions(base, files, author)
+            found, waiting = self._read(checkout, base, files, versions, is_quiet)
+            saves = {path: save for path, save in found.items() if is_quiet(path) and not save.obstacle}
+            if any((saves[file.path].data is None) != file.deleted for file in files if file.path in saves):
+                raise CheckoutBusy("files are being moved in the checkout", "Try again in a moment.")
+            for path, save in saves.items():
+                if save.data and save.merged:
+                    _put_back(checkout, path, save.data, save.merged)
+            edits = tuple(Rewrite(path, base.read(path), save.merged or save.data) for path, save in saves.items())
+            trailers = {"Op": "edit", HOLDS_TRAILER: holds_trailer(waiting.holds(origins or {}))}
+            commit = self._apply(transaction, Change(edits, author, trailers, follow=False, verbatim=True))
+            for path, save in saves.items():
+                if save.data and save.merged and (entry := transaction.base.entry(path)):
+                    versions.remember(path, save.data, entry.id)
+                elif transaction.base.entry(path) != base.entry(path):
+                    versions.forget(path)
             return commit
 
         return store.repository.transact(store.ref, change)
+
+    def _apply(self, transaction: Transaction, change: Change) -> str | None:
+        store, base = self._store, transaction.base
+        view = store.whole_view(base)
+        draft = Draft(store, view, change)
+        if not draft.files:
+            return None
+        mapped = with_maps(store, base, draft.files) if any(map(paths.is_maintained, draft.files)) else draft.files
+        commit = apply(Write(store, transaction, view), draft, saved=draft.files)
+        # A map that the person touched is committed as they saved it, and only then brought up to date.
+        if outdated := {path: mapped[path] for path in draft.files if mapped[path] != draft.files[path]}:
+            with suppress(CheckoutBusy):
+                transaction.commit(outdated, Message("Update the maps", {"Op": "maps"}), GCONTEXT)
+        return commit
+
+    def _versions(self, tip: Snapshot, files: Sequence[Uncommitted], person: Identity) -> Versions:
+        changed = [file.path for file in files if not (file.deleted or file.staged) and tip.entry(file.path)]
+        by_people = [path for path in changed if not paths.is_maintained(path)]
+        return Versions(self._store.repository, tip, by_people, person)
+
+    def _read(
+        self,
+        checkout: Checkout,
+        tip: Snapshot,
+        files: Sequence[Uncommitted],
+        versions: Versions,
+        is_quiet: Callable[[str], bool],
+    ) -> tuple[dict[str, _Save], Waiting]:
+        saves = {file.path: _Save(*self._inspect(checkout, file)) for file in files}
+        for path, save in saves.items():
+            if save.data and not save.obstacle and (start := versions.start_of(path, save.data)) is not None:
+                merged = merge_notes(start, tip.read(path), save.data) if paths.is_note(path) else None
+                if merged and not merged.conflicts:
+                    save.merged = merged.data
+                else:
+                    save.obstacle = (
+                        "saved from an older version, and can't be merged with what others changed since. "
+                        "`git diff` shows both: put their change back, or commit it with git to overrule them"
+                    )
+        ready = {file.path for file in files if is_quiet(file.path) and not file.staged}
+        if SETTINGS_FILE in saves and saves[SETTINGS_FILE].obstacle:
+            ready.discard(SETTINGS_FILE)
+        waiting = Waiting(self._store, checkout, tip, files, ready)
+        for path, reason in waiting.reasons.items():
+            saves[path].obstacle = saves[path].obstacle or reason
+        return saves, waiting
 
     def _inspect(self, checkout: Checkout, file: Uncommitted) -> tuple[bytes | None, str | None]:
         """The file's content (None if deleted), and what stands in the way of committing it."""
@@ -113,3 +183,17 @@ class HandEdits:
             except YamlProblem as problem:
                 return None, f"invalid, {problem}"
         return data, secret_in(file.path, data, self._store.secrets.known()) if data is not None else None
+
+
+def _put_back(checkout: Checkout, path: str, saved: bytes, merged: bytes) -> None:
+    """The file gets the merge before main does, so that a crash in between leaves an ordinary edit."""
+    target = checkout.root / path
+
+    def require_unchanged() -> None:
+        if checkout.operation() or checkout.read(path) != saved:
+            raise CheckoutBusy(f"{path} is being changed", "Try again in a moment.")
+
+    require_unchanged()
+    if target.read_bytes() != saved:  # git converts its line ends
+        merged = merged.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+    write_atomically(target, merged, mode=target.stat().st_mode & 0o777, last_check=require_unchanged)

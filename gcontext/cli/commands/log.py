@@ -60,4 +60,6 @@ def _entry(change: dict[str, Any]) -> str:
     lines += [clip(", ".join(change["paths"]), 300), *facts[:_FACTS_SHOWN]]
     if facts[_FACTS_SHOWN:] or change.get("truncated"):
         lines.append(f"and more: git show {change['commit'][:12]}")
+    if change["op"] == "edit" and len(change["removed"]) > len(change["added"]):
+        lines.append(f"To bring them back: gcontext undo {change['commit'][:12]}")
     return "\n    ".join(lines)

@@ -7,6 +7,7 @@ from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, say
 from gcontext.cli.scripts import condition, secrets_summary
 from gcontext.cli.status import vault_status
+from gcontext.history.removals import REMOVAL_DAYS
 
 _LISTED = 20
 
@@ -41,6 +42,7 @@ def _lines(state: dict[str, Any]) -> Iterator[str]:
     for title, lines in (
         ("Agents", agents),
         ("Edits that agents can't see yet", [f"{edit['path']}: {edit['reason']}" for edit in state["uncommitted"]]),
+        (f"Facts that edits by hand removed in the last {REMOVAL_DAYS} days", list(map(_removal, state["removed"]))),
         ("Problems", [f"{problem['path']}: {problem['problem']}" for problem in state["problems"]]),
     ):
         if lines:
@@ -48,6 +50,13 @@ def _lines(state: dict[str, Any]) -> Iterator[str]:
             yield from (f"  {line}" for line in lines[:_LISTED])
         if len(lines) > _LISTED:
             yield f"  and {len(lines) - _LISTED:,} more, which --json lists"
+
+
+def _removal(removal: dict[str, Any]) -> str:
+    facts = [f"- {fact}" for fact in removal["facts"]]
+    if more := removal["count"] - len(facts):
+        facts.append(f"and {more:,} more: git show {removal['commit'][:12]}")
+    return "\n    ".join([f"{removal['path']}: if that was not meant, run `{removal['restore']}`", *facts])
 
 
 def _capture_lines(state: dict[str, Any]) -> Iterator[str]:

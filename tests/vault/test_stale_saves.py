@@ -1,0 +1,102 @@
+"""A save from a stale buffer is merged, deleting on purpose stays easy, and nothing goes without a word."""
+
+import codecs
+
+import pytest
+
+from gcontext.cli.status import vault_status
+from gcontext.history.undo import Selection
+from tests.support import commit_files, git, run_cli
+
+NOTE = "projects/kiln.md"
+START = "# Kiln\n\nIt stands in the yard.\n\n## Notes\n\n- The kiln fires on Mondays\n- Clay comes from Devon\n"
+FACTS = ["Glaze needs two coats", "Shelves are washed monthly", "Gas is ordered in spring"]
+ADDED = "".join(f"- {fact}\n" for fact in FACTS)
+
+
+@pytest.fixture
+def save(vault, folder, agent):
+    """Others have added three facts since START. It saves a text, and gives what main then has."""
+    commit_files(folder, {NOTE: START})
+    for fact in FACTS:
+        vault.propose(agent, NOTE, [fact])
+
+    def save(text):
+        (folder / NOTE).write_text(text)
+        vault.hand_edits.commit()
+        return vault.read(agent, NOTE)
+
+    return save
+
+
+def test_the_word_changes_and_the_facts_stay_however_often_the_buffer_is_saved(save, folder, vault):
+    for day in ("Fridays", "Sundays", "most Sundays"):
+        assert save(START.replace("Mondays", day)) == START.replace("Mondays", day) + ADDED
+        assert git(folder, "status", "--porcelain") == ""
+    assert vault_status(vault)["removed"] == []
+    assert save(START.replace("Mondays", "most Sundays")) == START.replace("Mondays", "most Sundays"), "seen, then cut"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        START,
+        START + "- Glaze needs two coats\n",
+        START.replace("Mondays", "Fridays") + "- Gas is ordered in spring\n",
+        START + ADDED.replace("in spring", "in autumn"),
+        "Start again.\n",
+    ],
+    ids=["all", "the last two", "the first two, and an edit", "reworded", "written anew"],
+)
+def test_what_a_person_saw_and_deleted_goes(save, text):
+    assert save(text) == text
+
+
+def test_a_stale_save_revives_nothing_and_may_delete(save, vault, agent):
+    vault.propose(agent, NOTE, ["Clay comes from Cornwall"], replaces=["Clay comes from Devon"])
+    merged = save(START.replace("- The kiln fires on Mondays\n", ""))
+    assert "Mondays" not in merged and "Devon" not in merged and "Cornwall" in merged and ADDED in merged
+
+
+def test_a_persons_own_line_is_never_brought_back(save):
+    save(START + ADDED + "- Mine\n")
+    assert "Mine" not in save(START.replace("yard", "shed") + ADDED)
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding", "ending"), [(codecs.BOM_UTF8, "utf-8", "\r\n"), (codecs.BOM_UTF16_LE, "utf-16-le", "\n")]
+)
+def test_an_editor_that_saves_another_way(save, vault, folder, agent, mark, encoding, ending):
+    (folder / NOTE).write_bytes(mark + START.replace("yard", "shed").strip().replace("\n", ending).encode(encoding))
+    vault.hand_edits.commit()
+    assert vault.read(agent, NOTE).split() == (START.replace("yard", "shed") + ADDED).split()
+
+
+def test_a_save_that_clashes_waits_and_says_so(save, vault, folder):
+    (folder / NOTE).write_text((START + ADDED).replace("in the yard", "under a tin roof, behind our old barn"))
+    git(folder, "commit", "-qam", "Move it", "--author", "Teammate <teammate@example.com>")
+    assert "tin roof" in save(START.replace("yard", "shed"))
+    assert "older version" in vault_status(vault)["uncommitted"][0]["reason"]
+    assert "shed" in (folder / NOTE).read_text()
+
+
+@pytest.mark.parametrize("how", ["restored", "committed with git", "deleted"])
+def test_status_names_the_facts_that_went_and_the_way_back(save, vault, folder, agent, owner, how):
+    git(folder, "restore", "--source=HEAD~3", NOTE)
+    if how == "deleted":
+        (folder / NOTE).unlink()
+    commit = commit_files(folder, {}) if how == "committed with git" else vault.hand_edits.commit()
+    (removal,) = vault_status(vault)["removed"]
+    assert (removal["path"], removal["facts"], removal["restore"]) == (NOTE, FACTS, f"gcontext undo {commit[:12]}")
+    if how == "restored":
+        for command in ("status", "log"):
+            shown = run_cli(folder, command).stdout
+            assert all(text in shown for text in (*FACTS, removal["restore"]))
+    vault.undo.apply(owner, Selection(commit))
+    assert vault.read(agent, NOTE) == START + ADDED and vault_status(vault)["removed"] == []
+
+
+def test_a_fact_that_was_cut_and_pasted_is_not_reported(save, vault, folder):
+    save(START)
+    commit_files(folder, {"projects/glaze.md": ADDED})
+    assert vault_status(vault)["removed"] == []
