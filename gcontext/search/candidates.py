@@ -13,7 +13,7 @@ PAIR_WINDOW = 3
 
 
 class CandidateLines:
-    """Each array has an item for each line that has words. `slots` gives its note, as a place in `notes`."""
+    """Each array has an item for each line that has words. `slots` gives its note's place in `notes`, which ascend."""
 
     def __init__(self, corpus: Corpus, notes: Array) -> None:
         starts, numbers, weights, marks = [], [], [], []

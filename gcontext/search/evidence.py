@@ -73,14 +73,14 @@ def rank_lines(
         notes = np.union1d(notes, shortlist(finder.corpus, finder.shown, query, among & preferred, most // 4, None)[0])
     if not len(notes):
         return RankedLines([], {}, 0)
-    # In the order of their paths, so that ties and sums don't depend on how the index numbers notes.
-    notes = np.array(sorted(notes.tolist(), key=finder.corpus.path))
     evidence = Evidence(finder, question, query, CandidateLines(finder.corpus, notes), relevance, meaning)
     scores = sum(WEIGHTS[name] * values for name, values in evidence.kinds.items()) + np.zeros(len(evidence.lines))
     if preferred is not None:
         scores += PREFERRED * preferred[notes][evidence.lines.slots]
     places = np.flatnonzero(evidence.bears)
-    places = places[np.argsort(-scores[places].round(6), kind="stable")[:count]]
+    # Paths settle a tie, since the numbers of notes depend on hidden ones and on the index's history.
+    by_path = np.argsort(np.argsort([finder.corpus.path(note) for note in notes.tolist()]))
+    places = places[np.lexsort((by_path[evidence.lines.slots[places]], -scores[places].round(6)))[:count]]
     if not len(places):
         return RankedLines([], {}, 0)
     scores -= scores[places[0]]

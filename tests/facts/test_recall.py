@@ -89,3 +89,11 @@ async def test_the_tool_replies_in_markdown_and_refuses_bad_arguments(studio):
         assert "from 200 to 36,000" in await refusal(client, "recall", question="deploy", max_chars=199)
         assert "the question is empty" in await refusal(client, "recall", question=" ")
         assert "no folder at" in await refusal(client, "recall", question="deploy", folder="nowhere")
+
+
+def test_a_note_written_since_the_index_was_stored_is_ranked_with_the_rest(vault, folder, agent):
+    commit_files(folder, {f"knowledge/{name}.md": f"- The {name} glaze is matt.\n" for name in ("moss", "zinc")})
+    vault.searcher.rebuild()
+    before = vault.propose(agent, "knowledge/ash.md", ["The ash glaze is runny."]) and vault.recall(agent, "ash glaze")
+    vault.searcher.rebuild()
+    assert before.splitlines()[2] == "- The ash glaze is runny." and vault.recall(agent, "ash glaze") == before

@@ -17,7 +17,8 @@ _OVERHEAD = 30
 def fill(empty: Recollection, excerpts: Sequence[Excerpt], events: Sequence[RecalledEvent], room: int) -> Recollection:
     """`empty` with as much as fits once it is rendered. `excerpts` and `events` are best first."""
     budget = _Budget(room - len(rendering.remarks(replace(empty, is_weak=False))) - empty.is_weak * len(rendering.WEAK))
-    ranked = sorted([*excerpts, *events], key=lambda item: -item.score)
+    ranked: list[Excerpt | RecalledEvent] = [*excerpts, *events]
+    ranked.sort(key=lambda item: -item.score)
     by_worth = sorted(ranked[_BEST:], key=lambda item: math.log(len(item.text) + _OVERHEAD) - item.score)
     for place, item in enumerate([*ranked[:_BEST], *by_worth]):
         if isinstance(item, RecalledEvent):

@@ -107,7 +107,7 @@ class Recaller:
 def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
     """What fits in `max_chars` once it is rendered. The first vault is the main one."""
     coverage = max(found.coverage for found in vaults)
-    is_weak, excerpts, weights = coverage < WELL_COVERED, [], {}
+    is_weak, excerpts, weights = coverage < WELL_COVERED, [], dict[str, float]()
     for found in reversed(vaults):
         weights |= found.weights
         if is_weak or found.coverage >= WELL_COVERED:
