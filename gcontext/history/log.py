@@ -1,12 +1,11 @@
 """The log as one caller sees it. A change that is hidden leaves no line, count or gap."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 from typing import Any
 
-from gcontext import limits
+from gcontext import replies
 from gcontext.access.caller import Caller, Role
 from gcontext.access.policy import Policy, is_within
 from gcontext.errors import InvalidArgument, clip
@@ -71,10 +70,10 @@ class History:
         """A page that fits in a tool's reply."""
         page = self.log(caller, only, limit=min(limit, 250), before=before)
         shown: list[dict[str, Any]] = []
-        room = limits.REPLY_CHARS - 200
+        room = replies.ROOM
         for change in page.changes:
             summary = change.summary()
-            room -= len(json.dumps(summary, ensure_ascii=False)) + 2
+            room -= replies.json_size(summary) + 2
             if room < 0 and shown:
                 break
             shown.append(summary)

@@ -64,6 +64,7 @@ async def test_lists_end_early_and_go_on(vault, folder):
         seen, page = [], {"has_more": True}
         while page["has_more"]:
             page = await bounded(client, "get_history", path="log.md", before=seen[-1] if seen else None)
+            assert "truncated" not in page
             seen += [change["commit"] for change in page["changes"]]
         assert seen == commits[::-1]
 
