@@ -25,7 +25,10 @@ _EMAIL = re.compile(r"[^\s<>@]+@[^\s<>@]+")
 
 @dataclass(frozen=True)
 class Member:
-    """`first` marks the owner whom `init` recorded. `email` is the one that they have given git."""
+    """`first` marks the owner whom `init` recorded. `email` is the one that they have given git.
+
+    `suspensions` counts them, so that a sign-in from before one stays ended.
+    """
 
     name: str
     role: Role
@@ -33,12 +36,14 @@ class Member:
     suspended: bool = False
     first: bool = False
     email: str | None = None
+    suspensions: int = 0
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> "Member":
         flags = bool(data.get("suspended")), bool(data.get("first"))
         email = str(data["email"]) if data.get("email") else None
-        return cls(str(data["name"]), Role(data["role"]), str(data.get("created_at", "")), *flags, email)
+        joined, suspensions = str(data.get("created_at", "")), int(str(data.get("suspensions", 0)))
+        return cls(str(data["name"]), Role(data["role"]), joined, *flags, email, suspensions)
 
 
 _RECORDS = Records("members", Member.parse)
@@ -217,9 +222,11 @@ class Members:
         caller.require_person(f"{verb} members", Role.OWNER)
         if not suspended:  # taking access away must work on a locked vault too
             self._gate.check()
-        return self._update(
-            caller, name, verb, verb.title() + " {}", lambda _, member: replace(member, suspended=suspended)
-        )
+
+        def changed(snapshot: Snapshot, member: Member) -> Member:
+            return replace(member, suspended=suspended, suspensions=member.suspensions + (suspended > member.suspended))
+
+        return self._update(caller, name, verb, verb.title() + " {}", changed)
 
     def _update(
         self, caller: Caller, name: str, op: str, subject: str, changed: Callable[[Snapshot, Member], Member]

@@ -14,8 +14,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gcontext import clock
 from gcontext.errors import InvalidArgument, NotFound, clip
-from gcontext.files import Fresh, json_bytes, write_atomically
+from gcontext.files import Fresh, json_bytes, read_json, write_atomically
 from gcontext.git.repository import Repository
 from gcontext.settings.local import LocalSettings
 
@@ -50,6 +51,7 @@ class Keyring:
         self._repository = repository
         self._file = repository.state_dir / "keys.json"
         self._stored = Fresh([self._file], lambda: [Key.of(secret) for secret in self._read()])
+        self._begun = Fresh([self._file], lambda: dict(read_json(self._file).get("begun", {})))
         self._local = local
         self._environ = environ
         named = [local.hmac_secret_env] if local.hmac_secret_env else [n for n in _KEY_VARIABLES if environ.get(n)]
@@ -65,6 +67,12 @@ class Keyring:
             with self._repository.lock("keys"):
                 self._write(self._read() or [secrets.token_urlsafe(32)])
         return [*self._stored.get(), *previous]
+
+    def holds(self, key_id: str | None, signed_at: str) -> bool:
+        """Whether a key still verifies. Early records don't name theirs, but it was one that had begun by then."""
+        if key_id:
+            return any(key.id == key_id for key in self.keys())
+        return any(self._begun.get().get(key.id, "") <= signed_at for key in self.keys())
 
     def sign(self, purpose: str, claims: Mapping[str, Any], expires: float) -> str:
         key = self.keys()[0]
@@ -91,7 +99,8 @@ class Keyring:
                 f"Move its value to {previous}, give {self._variable} a new one, and restart each node in turn.",
             )
         with self._repository.lock("keys"):
-            self._write([secrets.token_urlsafe(32), *self._read()])
+            new = secrets.token_urlsafe(32)
+            self._write([new, *self._read()], {Key.of(new).id: clock.iso()})
         return self.keys()[0].id
 
     def retire(self, key_id: str | None = None) -> list[str]:
@@ -126,5 +135,5 @@ class Keyring:
                 f"{self._file} is damaged", "Restore it from a backup, or delete it and create new tokens."
             ) from None
 
-    def _write(self, keys: list[str]) -> None:
-        write_atomically(self._file, json_bytes({"keys": keys}))
+    def _write(self, keys: list[str], begun: Mapping[str, str] | None = None) -> None:
+        write_atomically(self._file, json_bytes({"keys": keys, "begun": {**self._begun.get(), **(begun or {})}}))

@@ -13,12 +13,15 @@ from gcontext.files import Fresh
 from gcontext.git.objects import Snapshot
 from gcontext.git.repository import Repository
 
-TokenKind = Literal["token", "link", "share"]
+TokenKind = Literal["token", "link", "share", "grant"]
 
 
 @dataclass(frozen=True)
 class TokenRecord:
-    """Nothing here is secret, and nothing here can raise the rights that the token itself was signed with."""
+    """Nothing here is secret, and nothing here can raise the rights that the token itself was signed with.
+
+    `key` is the id of the key that it needs. `client` is where the answer went when a member consented to a grant.
+    """
 
     id: str
     name: str
@@ -31,6 +34,8 @@ class TokenRecord:
     expires_at: str
     folder: str | None = None
     revoked: bool = False
+    key: str | None = None
+    client: str | None = None
 
     @classmethod
     def parse(cls, data: dict[str, Any]) -> "TokenRecord":
@@ -43,6 +48,8 @@ class TokenRecord:
             access=Access(data["access"]),
             folder=data.get("folder"),
             revoked=bool(data.get("revoked")),
+            key=str(data["key"]) if data.get("key") else None,
+            client=str(data["client"]) if data.get("client") else None,
         )
 
     @property

@@ -1,14 +1,16 @@
-"""API tokens, links and folder share links: minting, listing, revoking, and turning one into a caller."""
+"""API tokens, links, folder share links and OAuth grants: minting, listing, revoking, and turning one into a caller."""
 
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from gcontext import clock, limits
 from gcontext.access.caller import Access, Caller, Role, lowest_role, narrowest_access
 from gcontext.access.gate import Gate
 from gcontext.access.members import Member, find_member, members_at, own_member
+from gcontext.access.policy import least_reader, restrictions
 from gcontext.access.signing import Keyring
 from gcontext.access.token_records import TOKEN_RECORDS, Revocations, TokenKind, TokenRecord
 from gcontext.access.usage import Usage, UsageLog
@@ -24,7 +26,12 @@ from gcontext.settings.branch import SettingsReader
 
 _PURPOSE = "api"
 _LONGEST_DAYS = 3_650
-State = Literal["active", "revoked", "expired", "suspended"]
+State = Literal["active", "revoked", "expired", "key retired", "suspended", "folder gone"]
+"""As this node sees it: a token whose key it lacks may work on another."""
+
+
+class FolderGone(BadToken):
+    """A share link that is genuine, and has nothing to show."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +91,7 @@ class Tokens:
         kind: TokenKind = "share" if folder else "link" if link else "token"
         caller.require_person(*(("share folders", Role.ADMIN) if folder else ("create tokens", Role.MEMBER)))
         self._gate.check()
-        limits.check_length("the token's name", name, limits.NAME_CHARS)
-        name = one_line(Redactor(self._secrets_file.known())(name))
-        if not name:
-            raise InvalidArgument("the token has no name", "Name it after the agent that will use it.")
+        name = self._clean(name)
         if not 0 < days <= _LONGEST_DAYS:
             raise InvalidArgument(f"a token can't last {days:g} days", f"Choose up to {_LONGEST_DAYS:,} days.")
         access = access or {"token": Access.FULL, "link": Access.REVIEW_ONLY, "share": Access.READ_ONLY}[kind]
@@ -101,24 +105,59 @@ class Tokens:
         def change(transaction: Transaction) -> Minted:
             holder = find_member(transaction.base, member) if member else own_member(transaction, caller)
             granted = self._role_to_grant(transaction.base, caller, holder, role, kind)
-            self._check_room(transaction.base, kind)
             record = TokenRecord(
                 *(secrets.token_hex(6), name, kind, holder.name, granted, access),
                 *(clock.iso(), caller.member, clock.iso(expires), folder),
+                key=self._keyring.keys()[0].id,
             )
-            claims = {"i": record.id, "t": kind, "m": holder.name, "r": granted, "a": access}
-            token = self._keyring.sign(_PURPOSE, claims | ({"f": folder} if folder else {}), expires)
+            if self._state(transaction.base, record) == "suspended":
+                raise Forbidden("no share link works while an owner is suspended", "Resume or remove them first.")
             self._commit(transaction, caller, record, "create")
-            return Minted(record, token)
+            return Minted(record, self.sign(record, expires))
 
         return self._repository.transact(self._ref, change)
+
+    def check_grant(self, caller: Caller, role: Role | None) -> Role:
+        """The role that an OAuth grant of this person's would have. Raises what making one now would."""
+        caller.require_person("grant access")
+        self._gate.check()
+        tip = self._tip()
+        return self._role_to_grant(tip, caller, find_member(tip, caller.member), role, "grant")
+
+    def add_grant(self, caller: Caller, grant_id: str, name: str, client: str, key: str | None) -> TokenRecord | None:
+        """Record a grant with the role and access of `caller`. None if there is one with that id already."""
+        self._gate.check()
+
+        def change(transaction: Transaction) -> TokenRecord | None:
+            if grant_id in {*TOKEN_RECORDS.all(transaction.base), *self._revocations.at(transaction.base)}:
+                return None
+            holder = find_member(transaction.base, caller.member)
+            role = self._role_to_grant(transaction.base, caller, holder, caller.role, "grant")
+            record = TokenRecord(
+                *(grant_id, self._clean(name), "grant", holder.name, role, caller.access),
+                *(clock.iso(), caller.member, clock.iso(time.time() + limits.TOKEN_DAYS * clock.DAY)),
+                key=key or self._keyring.keys()[0].id,
+                client=self._clean(clip(client)),
+            )
+            self._commit(transaction, caller, record, "create")
+            return record
+
+        return self._repository.transact(self._ref, change)
+
+    def sign(self, record: TokenRecord, expires: float, extra: Mapping[str, Any] | None = None) -> str:
+        claims = {"i": record.id, "t": record.kind, "m": record.member, "r": record.role, "a": record.access}
+        claims |= {"f": record.folder} if record.folder else {}
+        return self._keyring.sign(_PURPOSE, {**claims, **(extra or {})}, expires)
+
+    def claims(self, token: str) -> dict[str, Any] | None:
+        return self._keyring.verify(_PURPOSE, token)
 
     def revoke(self, caller: Caller, token_id: str) -> TokenRecord:
         caller.require_person("revoke tokens")
 
         def change(transaction: Transaction) -> TokenRecord:
             record = TOKEN_RECORDS.all(transaction.base).get(token_id)
-            if record is None or not _manages(caller, members_at(transaction.base).get(fold(record.member))):
+            if record is None or not _oversees(caller, members_at(transaction.base).get(fold(record.member))):
                 raise NotFound(f"no token has the id {clip(token_id)}", "See `gcontext token list` or `share list`.")
             # Remembered first, so that it bites here even if the commit can't be made.
             self._revocations.remember({token_id})
@@ -127,32 +166,62 @@ class Tokens:
 
         return self._repository.transact(self._ref, change)
 
+    def withdraw(self, holder: Caller, *, commit: bool) -> None:
+        """Revoke the holder's own token. Without `commit`, only this node knows."""
+        token_id = str(holder.token_id)
+        self._revocations.remember({token_id})
+
+        def change(transaction: Transaction) -> None:
+            if (record := TOKEN_RECORDS.all(transaction.base).get(token_id)) and not record.revoked:
+                self._commit(
+                    transaction, replace(holder, token_name=record.name), replace(record, revoked=True), "revoke"
+                )
+
+        if commit:
+            self._repository.transact(self._ref, change)
+
     def list(self, caller: Caller) -> list[ListedToken]:
-        """The tokens and links that this person manages, newest first."""
+        """The tokens, links and grants that this person oversees, newest first."""
         caller.require_person("list tokens")
         tip = self._tip()
         members, usage = members_at(tip), self._usage.read()
         listed = [
             ListedToken(record, self._state(tip, record), usage.get(record.id, Usage()))
             for record in TOKEN_RECORDS.all(tip).values()
-            if _manages(caller, members.get(fold(record.member)))
+            if _oversees(caller, members.get(fold(record.member)))
         ]
         return sorted(listed, key=lambda item: item.record.created_at, reverse=True)
 
     def record(self, token_id: str) -> TokenRecord | None:
         return TOKEN_RECORDS.all(self._tip()).get(token_id)
 
-    def authenticate(self, token: str, *, in_url: bool = False) -> Caller:
-        """The caller that a token stands for now: the least of its signed claims, its record and its member."""
+    def working(self, token_id: str) -> TokenRecord | None:
+        record = self.record(token_id)
+        return record if record and self._state(self._tip(), record) == "active" else None
+
+    def authenticate(self, token: str, *, in_url: bool = False, server: str | None = None) -> Caller:
+        """The caller that a token stands for now: the least of its signed claims, its record and its member.
+
+        `server` is the address that it was presented at. A grant's token is good at one only.
+        """
         tip = self._tip()
-        claims = self._keyring.verify(_PURPOSE, token)
+        claims = self.claims(token)
         record = TOKEN_RECORDS.all(tip).get(claims["i"]) if claims else None
         if record and claims:
             record = replace(record, id=claims["i"], kind=claims["t"], member=claims["m"], folder=claims.get("f"))
-        if not (record and claims) or self._state(tip, record) != "active":
+            record = replace(record, role=lowest_role(Role(claims["r"]), record.role))
+        state = self._state(tip, record) if record else None
+        if state == "folder gone":
+            raise FolderGone(
+                "the shared folder was renamed, moved, emptied or closed, and a link doesn't follow it",
+                "Ask the person who shared it for a new link.",
+            )
+        if not (record and claims) or state != "active":
             raise BadToken(
                 "the token is missing, invalid, expired, revoked or suspended", "Ask the vault's owner for a new one."
             )
+        if record.kind == "grant" and (in_url or claims["u"] != server):
+            raise BadToken("this OAuth token was issued for another address", "Connect again.")
         if in_url and claims["a"] == Access.FULL:
             raise BadToken(
                 "a full-access token is never accepted in a URL",
@@ -161,17 +230,18 @@ class Tokens:
         holder = members_at(tip)[fold(record.member)]
         return Caller(
             member=holder.name,
-            role=lowest_role(Role(claims["r"]), record.role, holder.role),
+            role=lowest_role(record.role, holder.role),
             access=narrowest_access(Access(claims["a"]), record.access),
             channel=record.kind,
             token_id=record.id,
             token_name=record.name,
             scope=record.folder,
+            client=record.client,
         )
 
     def fetch(self, token: str) -> bool:
         """In strict sync mode, get the record of a token that another node has just made. False unless genuine."""
-        claims = self._keyring.verify(_PURPOSE, token)
+        claims = self.claims(token)
         if claims and self.record(claims["i"]) is None:
             self._repository.require_current(self._ref)
         return claims is not None
@@ -179,31 +249,61 @@ class Tokens:
     def _tip(self) -> Snapshot:
         return self._repository.snapshot(self._repository.tip(self._ref))
 
+    def _clean(self, name: str) -> str:
+        limits.check_length("the token's name", name, limits.NAME_CHARS)
+        if name := one_line(Redactor(self._secrets_file.known())(name)):
+            return name
+        raise InvalidArgument("the token has no name", "Name it after the agent that will use it.")
+
     def _state(self, tip: Snapshot, record: TokenRecord) -> State:
         if record.revoked or record.id in self._revocations.at(tip):
             return "revoked"
         if record.expired:
             return "expired"
+        if not self._keyring.holds(record.key, record.created_at):
+            return "key retired"
         members = members_at(tip)
         holder = members.get(fold(record.member))
         owners = [member for member in members.values() if member.role is Role.OWNER] if record.kind == "share" else []
-        return "suspended" if holder is None or any(member.suspended for member in (holder, *owners)) else "active"
+        if holder is None or any(member.suspended for member in (holder, *owners)):
+            return "suspended"
+        return "active" if self._reaches(tip, record.folder, lowest_role(record.role, holder.role)) else "folder gone"
 
-    def _role_to_grant(self, tip: Snapshot, caller: Caller, holder: Member, asked: Role | None, kind: str) -> Role:
-        if not _manages(caller, holder):
+    def _reaches(self, tip: Snapshot, folder: str | None, role: Role) -> bool:
+        """A share stays with its path. Following a move could show the guest whatever else is in the new place."""
+        if not folder:
+            return True
+        entry, needed = tip.entry(folder), least_reader(restrictions(self._settings.at(tip).settings), folder)
+        return entry is not None and entry.kind == "folder" and needed.rank <= role.rank
+
+    def _role_to_grant(
+        self, tip: Snapshot, caller: Caller, holder: Member, asked: Role | None, kind: TokenKind
+    ) -> Role:
+        """Raises unless `caller` may make one more for `holder`."""
+        if not _acts_for(caller, holder):
             raise Forbidden(f"you can't create tokens for {holder.name}", "Create one for yourself, or ask an owner.")
         if holder.suspended:
             raise Forbidden(f"{holder.name} is suspended", "An owner can run `gcontext member resume`.")
         ceiling = lowest_role(caller.role, holder.role)
         if asked and asked.rank > ceiling.rank:
             raise Forbidden(f"a token of {holder.name} can't have the {asked} role", f"Choose {ceiling} or lower.")
+        self._check_room(tip, caller, holder, kind)
         return asked or (Role.MEMBER if kind == "share" or self._settings.at(tip).settings.team else ceiling)
 
-    def _check_room(self, tip: Snapshot, kind: TokenKind) -> None:
+    def _check_room(self, tip: Snapshot, caller: Caller, holder: Member, kind: TokenKind) -> None:
+        """Owners have no share of their own, since they can revoke anyone's."""
+        what = "share links" if kind == "share" else "tokens"
         peers = [record for record in TOKEN_RECORDS.all(tip).values() if (record.kind == "share") == (kind == "share")]
-        if sum(self._state(tip, record) in ("active", "suspended") for record in peers) >= limits.ACTIVE_TOKENS:
-            what = "share links" if kind == "share" else "tokens"
+        live = [record for record in peers if self._state(tip, record) in ("active", "suspended", "folder gone")]
+        if len(live) >= limits.ACTIVE_TOKENS:
             raise TooLarge(f"the vault has {limits.ACTIVE_TOKENS} active {what}, the limit", "Revoke one first.")
+        members = members_at(tip)
+        for member in (holder, members.get(fold(caller.member), holder)):
+            theirs = sum(fold(member.name) in (fold(record.member), fold(record.created_by)) for record in live)
+            if member.role is not Role.OWNER and theirs >= limits.TOKENS_PER_MEMBER:
+                raise TooLarge(
+                    f"{member.name} has {theirs} active {what}, the limit for one member", "Revoke one of them first."
+                )
 
     def _commit(self, transaction: Transaction, caller: Caller, record: TokenRecord, verb: str) -> None:
         noun = "share" if record.kind == "share" else "token"
@@ -211,8 +311,13 @@ class Tokens:
         transaction.commit({TOKEN_RECORDS.path(record.id): json_bytes(asdict(record))}, message, caller.author())
 
 
-def _manages(caller: Caller, holder: Member | None) -> bool:
-    """People manage their own tokens and those of people below them. The CLI can edit the repository anyway."""
-    if holder is None or (caller.channel == "cli" and caller.role is Role.OWNER):
-        return caller.role is Role.OWNER
+def _oversees(caller: Caller, holder: Member | None) -> bool:
+    """Owners see and revoke every token."""
+    return caller.role is Role.OWNER or (holder is not None and _acts_for(caller, holder))
+
+
+def _acts_for(caller: Caller, holder: Member) -> bool:
+    """People make their own tokens and those of people below them. The CLI can edit the repository anyway."""
+    if caller.channel == "cli" and caller.role is Role.OWNER:
+        return True
     return fold(holder.name) == fold(caller.member) or holder.role.rank < caller.role.rank

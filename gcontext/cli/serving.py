@@ -55,11 +55,12 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
         refuse_agents()
     exclude_secrets_file(vault.repository)
     keep_hooks(vault.repository)
+    base_url = (vault.local.public_url or address.url) if address else ""
     gateway = Gateway(
         local=vault.local,
         audit=vault.audit,
         gate=vault.gate,
-        authenticate=lambda token, in_url: vault.tokens.authenticate(token, in_url=in_url),
+        authenticate=lambda token, in_url: vault.tokens.authenticate(token, in_url=in_url, server=base_url),
         is_probe=partial(is_probe, vault.keyring),
         fetch_token=vault.tokens.fetch if vault.strict else None,
         usage=vault.usage,
@@ -77,7 +78,7 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
     ]
     if "vault" in toolsets:
         _offer_vault(vault, gateway)
-        gateway.add_tools(chatgpt.adapt(gateway.tools, (vault.local.public_url or address.url) if address else ""))
+        gateway.add_tools(chatgpt.adapt(gateway.tools, base_url))
     if "connections" in toolsets:
         _offer_connections(vault, gateway, over_http=address is not None)
     if "ledger" in toolsets:
@@ -116,9 +117,13 @@ def _offer_pages(vault: Vault, gateway: Gateway, address: Address, toolsets: Col
     from gcontext.console.routes import routes
     from gcontext.console.site import Site
     from gcontext.server.extension_routes import extension_routes
+    from gcontext.server.oauth.routes import client_routes
 
     site = Site(vault, gateway, address, is_demo(vault))
     gateway.routes += [*routes(site), *(extension_routes(vault, gateway) if "vault" in toolsets else ())]
+    if site.oauth:
+        gateway.oauth_at = site.base_url
+        gateway.routes += client_routes(site.oauth)
     return site
 
 

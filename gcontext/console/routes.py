@@ -5,7 +5,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gcontext.console.endpoints import Page, public
-from gcontext.console.pages import activity, agents, entry, guest, home, ledger, notes, quarantine
+from gcontext.console.pages import activity, agents, consent, entry, guest, home, ledger, members, notes, quarantine
 from gcontext.console.site import Site
 from gcontext.console.templating import static_files
 from gcontext.errors import NotFound
@@ -46,10 +46,14 @@ PAGES = (
     Page("/agents/test", agents.test_connection, "test_connection", writes=False),
     Page("/agents/first-read", agents.first_read),
     Page("/agents/extension.zip", agents.extension),
-    Page("/members/add", agents.add_member, "add_member"),
-    Page("/members/invite", agents.invite, "invite"),
-    Page("/members/suspend", agents.suspend, "suspend"),
-    Page("/members/resume", agents.resume, "resume"),
+    Page("/members/add", members.add, "add_member"),
+    Page("/members/invite", members.invite, "invite"),
+    Page("/members/uninvite", members.cancel_invitation, "cancel_invitation", writes=False),
+    Page("/members/suspend", members.suspend, "suspend"),
+    Page("/members/resume", members.resume, "resume"),
+    Page("/members/role", members.set_role, "set_role"),
+    Page("/members/remove", members.remove, "remove_member"),
+    Page("/consent", consent.decide, "consent", writes=False),
 )
 
 
@@ -65,6 +69,8 @@ def routes(site: Site) -> list[Route]:
         *(page.route(site) for page in PAGES),
         public(site, "/signin", entry.how_to_sign_in),
         public(site, "/signin/{link}", entry.sign_in, ("GET", "POST")),
+        public(site, "/authorize", consent.authorize, ("GET", "POST")),
+        public(site, "/consent", consent.page),
         public(site, "/share/{token}", guest.page),
         public(site, "/static/{edition}/{name}", _static),
         public(site, "/favicon.ico", _static),

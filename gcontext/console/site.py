@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from gcontext.access.caller import Caller, Role
+from gcontext.access.grants import Grants
 from gcontext.app import Vault
 from gcontext.connections.service import Connections
 from gcontext.console.signin import Pass, SignIns
@@ -22,6 +23,8 @@ from gcontext.ledger.archive import Archive
 from gcontext.memo import Memo
 from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.server.gateway import Gateway
+from gcontext.server.oauth.provider import Provider
+from gcontext.server.oauth.routes import is_offered_at
 from gcontext.settings.local import Address
 from gcontext.sync.state import PULL_REQUESTS
 from gcontext.vault.view import View
@@ -47,6 +50,11 @@ class Site:
         self.base_url = self.vault.local.public_url or self.address.url
         self.prefix = urlsplit(self.base_url).path
         self.sign_ins = SignIns(self.vault)
+        self.oauth: Provider | None = None
+        if is_offered_at(self.base_url) and not self.demo:
+            vault = self.vault
+            grants = Grants(vault.repository, vault.ref, vault.keyring, vault.tokens, read_only=vault.local.read_only)
+            self.oauth = Provider(self.gateway, grants, vault.keyring, self.base_url)
         self.connections = Connections(self.vault)
         self.archive = Archive(self.vault.repository)
         # Addresses by proposal id, filled in as they are needed and forgotten when sync learns more.

@@ -12,7 +12,7 @@ from gcontext.settings.local import Address, LocalSettings
 
 MCP_BODY_BYTES = 24 * limits.MIB  # room for 16 MiB of evidence in base64
 OTHER_BODY_BYTES = 4 * limits.MIB
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EXTENSION_ROUTES = ("/health", "/api/context", "/api/capture")
 
 
@@ -39,7 +39,7 @@ class Guard:
         self._app = app
         self._limited = RequestBodyLimitMiddleware(app, OTHER_BODY_BYTES)
         named = (address.url, local.public_url or "", *(host.removesuffix(":*") for host in local.allowed_hosts))
-        self._hosts = {*_LOOPBACK, *map(_host_of, named)} - {""}
+        self._hosts = {*LOOPBACK, *map(_host_of, named)} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

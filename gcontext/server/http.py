@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
+from urllib.parse import quote
 
 import uvicorn
 from anyio import to_thread
@@ -37,6 +38,7 @@ _STATUS = {
     "quarantine_full": 429,
     "busy": 503,
 }
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 _HANDSHAKE = ("initialize", "server/discover", "notifications/initialized")
 
 
@@ -97,7 +99,7 @@ class _McpEndpoint:
         except GcontextError as error:
             outcome = "rate_limited" if isinstance(error, TooManyCalls) else error.code
             self._gateway.audit(audit_entry(caller, "http", outcome, 0, None))
-            return await error_response(error)(scope, receive, send)
+            return await self._refusal(error, request)(scope, receive, send)
         unread: list[Message] = [{"type": "http.request", "body": body, "more_body": False}]
 
         async def replay() -> Message:
@@ -106,6 +108,16 @@ class _McpEndpoint:
         # The SDK gets a path without the token, so that nothing it logs can show one.
         inner = {**scope, "path": "/mcp", "raw_path": b"/mcp", "path_params": {}, CALLER_KEY: caller}
         return await self._sessions.handle_request(inner, replay, send)
+
+    def _refusal(self, error: GcontextError, request: Request) -> Response:
+        """A 401 says where to start OAuth, unless it is a link's, whose token would stay in the URL."""
+        response, base_url = error_response(error), self._gateway.oauth_at
+        if isinstance(error, BadToken) and base_url and not request.path_params:
+            other = "/api/mcp" if request.scope["path"].startswith("/api/") else ""
+            invalid = ', error="invalid_token"' if "authorization" in request.headers else ""
+            metadata = quote(base_url + RESOURCE_METADATA + other, safe=":/[]%")
+            response.headers["WWW-Authenticate"] += f'{invalid}, resource_metadata="{metadata}"'
+        return response
 
     def _throttle(self, caller: Caller, body: bytes) -> None:
         budgets = None

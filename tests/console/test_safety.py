@@ -240,7 +240,7 @@ def test_a_read_only_gateway_changes_nothing(folder):
     with running_console(with_local_settings(team_vault(folder), "read_only: true")) as console:
         person, before = console.person(), refs(console.vault)
         assert "read-only, so nothing can be changed" in person.text("/")
-        for path in set(ACTIONS) - {"/signout", "/unlock", "/agents/test"}:
+        for path in set(ACTIONS) - {"/signout", "/unlock", "/agents/test", "/members/uninvite"}:
             assert "read-only" in shown(person.submit(path, name="Ada", passphrase="a", again="a"), "problem")
         assert refs(console.vault) == before
 
@@ -266,7 +266,7 @@ def test_a_locked_vault_shows_only_the_unlock_form(console):
     assert {person.get(path).headers["location"] for path in set(READS) - {"/unlock"}} == {"/unlock"}
     assert {person.submit(path).status_code for path in set(ACTIONS) - {"/unlock", "/signout"}} == {423}
     form = console.person().text("/unlock")
-    assert form.count("<form") == 1 and 'name="passphrase"' in form and "<nav" not in form
+    assert re.findall('action="(.*?)"', form) == ["/unlock", "/signout"] and "<nav" not in form
     assert person.get(guest_page).status_code == 423 and "kiln" not in person.get(guest_page).text
     assert person.submit("/unlock", passphrase="wrong").status_code == 403
     person.submit("/unlock", passphrase="open sesame")

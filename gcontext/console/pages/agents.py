@@ -1,7 +1,7 @@
-"""Agents & MCP: tokens, links, members, connections and the browser extension."""
+"""Agents & MCP: the page, and what is done there about tokens, links and the browser extension."""
 
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -23,20 +23,20 @@ from gcontext.console.downloads import download
 from gcontext.console.paging import paged
 from gcontext.console.site import Visit
 from gcontext.console.templating import counted
-from gcontext.errors import Forbidden, InvalidArgument, clip
-from gcontext.names import fold
+from gcontext.errors import GcontextError, InvalidArgument, clip
+from gcontext.server.guard import LOOPBACK
 
 E = TypeVar("E", bound=StrEnum)
 PAGE_SIZE = 15
 _PLACEHOLDER = "YOUR_TOKEN"
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_LISTS = ("tokens", "local", "shares", "members", "invitations")
 
 
 def overview(visit: Visit) -> Response:
-    return _page(visit)
+    return page_with(visit)
 
 
-def _page(visit: Visit, **shown_once: Any) -> Response:
+def page_with(visit: Visit, **shown_once: Any) -> Response:
     """`shown_once` holds a new secret, under the name of the card that shows it."""
     vault, caller, base_url = visit.vault, visit.caller, visit.site.base_url
     listed = sorted(vault.tokens.list(caller), key=lambda item: item.state != "active")
@@ -48,7 +48,7 @@ def _page(visit: Visit, **shown_once: Any) -> Response:
     values = {
         "new": shown_once,
         "base_url": base_url,
-        "is_local": urlsplit(base_url).hostname in _LOOPBACK,
+        "is_local": urlsplit(base_url).hostname in LOOPBACK,
         "setups": setups(f"{base_url}/mcp", minted.token) if minted else _examples(base_url),
         "roles": [role for role in reversed(Role) if role.rank <= caller.role.rank],
         "default_role": Role.MEMBER if visit.view.settings.team else caller.role,
@@ -56,6 +56,11 @@ def _page(visit: Visit, **shown_once: Any) -> Response:
         "tokens": _table(visit, "tokens", [item for item in listed if item.record.kind != "share"]),
         "shares": _table(visit, "shares", shares),
         "members": _table(visit, "members", members),
+        "local": _table(visit, "local", _local_agents(visit)),
+        "invitations": _table(visit, "invitations", visit.site.sign_ins.unused(caller) if visit.is_owner else []),
+        "place": _place(visit),
+        "moved_to": partial(_moved_to, visit),
+        "offers_oauth": visit.site.oauth is not None,
         "folders": [path for path in top_folders if path != CONNECTIONS][:100],
         "connections": visit.site.connections.overview(caller) if visit.is_owner else None,
         "extension": _extension(),
@@ -68,9 +73,33 @@ def _table(visit: Visit, name: str, items: list[Any]) -> object:
     return paged(items, visit.number(name, 1), PAGE_SIZE)
 
 
+def _place(visit: Visit) -> dict[str, int]:
+    """The page that each list is on. Every form carries it, and every answer keeps it."""
+    return {name: visit.number(name, 1) for name in _LISTS}
+
+
+def back(visit: Visit, notice: str) -> Response:
+    visit.notify(notice)
+    return visit.site.redirect("/agents", **{name: number for name, number in _place(visit).items() if number > 1})
+
+
+def _local_agents(visit: Visit) -> list[Usage]:
+    """Those that start gcontext themselves, and so have no token."""
+    usages = visit.vault.usage.read().values() if visit.is_owner else ()
+    local = (usage for usage in usages if usage.channel == "stdio")
+    return sorted(local, key=lambda usage: usage.last_used or "", reverse=True)
+
+
+def _moved_to(visit: Visit, folder: str) -> str | None:
+    """Where a shared folder went, if this person can see that."""
+    now = visit.vault.store.renames.follow(visit.view.snapshot, f"{folder}/.").removesuffix("/.")
+    return now if now != folder and visit.view.find_folder(now) else None
+
+
 def setups(url: str, token: str | None) -> list[Setup]:
-    """ChatGPT can't send a header, so it is listed only for a link."""
-    return [http_setup(client, url, token) for client in CLIENTS.values() if not (token and client.id == "chatgpt")]
+    """Neither ChatGPT nor claude.ai can send a header, and claude.ai takes no link either."""
+    left_out = ("claude-ai", "chatgpt") if token else ("claude-ai",)
+    return [http_setup(client, url, token) for client in CLIENTS.values() if client.id not in left_out]
 
 
 @cache
@@ -83,7 +112,7 @@ def _extension() -> dict[str, Any]:
     return {"version": extension_zip().version, "sha256": extension_zip().sha256, "steps": INSTALL_STEPS}
 
 
-def _choice(visit: Visit, name: str, scale: type[E]) -> E | None:
+def choice(visit: Visit, name: str, scale: type[E]) -> E | None:
     try:
         return scale(visit.text(name)) if visit.text(name) else None
     except ValueError:
@@ -91,7 +120,7 @@ def _choice(visit: Visit, name: str, scale: type[E]) -> E | None:
 
 
 def _rights(visit: Visit) -> dict[str, Any]:
-    role, access = _choice(visit, "role", Role), _choice(visit, "access", Access)
+    role, access = choice(visit, "role", Role), choice(visit, "access", Access)
     return {"role": role, "access": access, "days": visit.number("days", limits.TOKEN_DAYS)}
 
 
@@ -111,43 +140,48 @@ def create_token(visit: Visit) -> Response:
     if replaced := visit.text("replaces"):
         visit.vault.tokens.revoke(visit.caller, replaced)
         visit.notify("Changed. The earlier token is revoked, so use this one.")
-    return _page(visit, token=minted)
+    return page_with(visit, token=minted)
 
 
 def create_link(visit: Visit) -> Response:
-    return _page(visit, link=mint(visit, "ChatGPT", link=True, **_rights(visit)))
+    return page_with(visit, link=mint(visit, visit.text("name") or "ChatGPT", link=True, **_rights(visit)))
 
 
 def create_extension_key(visit: Visit) -> Response:
-    return _page(visit, key=mint(visit, "browser extension", role=visit.caller.role, access=Access.FULL))
+    return page_with(visit, key=mint(visit, "browser extension", role=visit.caller.role, access=Access.FULL))
 
 
 def create_share(visit: Visit) -> Response:
     refuse_in_demo(visit)
-    return _page(visit, share=visit.vault.share(visit.caller, visit.text("folder"), **_rights(visit)))
+    return page_with(visit, share=visit.vault.share(visit.caller, visit.text("folder"), **_rights(visit)))
 
 
 def revoke(visit: Visit) -> Response:
-    visit.notify(f"Revoked {visit.vault.tokens.revoke(visit.caller, visit.text('id')).name}.")
-    return visit.site.redirect("/agents")
+    return back(visit, f"Revoked {visit.vault.tokens.revoke(visit.caller, visit.text('id')).name}.")
 
 
 def test_connection(visit: Visit) -> Response:
     refuse_in_demo(visit)
     token = visit.text("token")
-    visit.vault.tokens.authenticate(token)  # so that nothing but a token of this vault goes into the header
-    # Always this server's own address: nothing in a request says where to connect.
-    connected = from_thread.run(check_http, f"{visit.site.address.url}/mcp", token, probe_mark(visit.vault.keyring))
-    visit.notify(f"The connection works: the map was read, and {counted(len(connected.tools), 'tool')} are offered.")
-    return visit.site.redirect("/agents")
+    try:
+        visit.vault.gate.check()
+        # First, so that nothing but a token of this vault is sent, and always to this server's own address.
+        is_link = visit.vault.tokens.authenticate(token).channel != "token"
+        url = visit.site.address.url + (f"/api/mcp/k/{token}" if is_link else "/mcp")
+        connected = from_thread.run(check_http, url, None if is_link else token, probe_mark(visit.vault.keyring))
+    except GcontextError as error:
+        # As a 401 or 423 it would read as the person's own, and the page would reload without its secrets.
+        raise InvalidArgument(f"the test failed: {error.cause}", error.hint) from None
+    return back(
+        visit, f"The connection works: the map was read, and {counted(len(connected.tools), 'tool')} are offered."
+    )
 
 
 def readers(visit: Visit) -> list[Usage]:
     """The agents that this person answers for and that have read the vault, latest first."""
     tokens = visit.vault.tokens.list(visit.caller)
     usages = [item.usage for item in tokens if item.record.kind != "share" and item.state == "active"]
-    if visit.is_owner:
-        usages += [usage for usage in visit.vault.usage.read().values() if usage.channel == "stdio"]
+    usages += _local_agents(visit)
     return sorted(
         (usage for usage in usages if usage.first_read), key=lambda usage: usage.last_read or "", reverse=True
     )
@@ -160,35 +194,11 @@ def first_read(visit: Visit) -> Response:
     if token_id:
         item = next((item for item in visit.vault.tokens.list(visit.caller) if item.record.id == token_id), None)
     usage = next(iter([item.usage] if item else [] if token_id else readers(visit)), Usage())
-    if not usage.first_read and (item is None or item.state == "active"):
+    state = item.state if item and item.state != "active" else "connected" if usage.first_read else ""
+    if state == visit.text("shown"):
         return Response(status_code=204)
-    return visit.fragment("agents/confirmation.html", token_id=token_id, usage=usage, state=item and item.state)
+    return visit.fragment("agents/confirmation.html", token_id=token_id, usage=usage, state=state)
 
 
 def extension(visit: Visit) -> Response:
     return download(extension_zip().data, extension_zip().filename, "application/zip")
-
-
-def add_member(visit: Visit) -> Response:
-    member = visit.vault.members.add(visit.caller, visit.text("name"), _choice(visit, "role", Role) or Role.MEMBER)
-    return _invite(visit, member.name)
-
-
-def invite(visit: Visit) -> Response:
-    return _invite(visit, visit.text("name") or visit.caller.member)
-
-
-def _invite(visit: Visit, name: str) -> Response:
-    return _page(visit, invitation=(name, visit.site.sign_ins.link(visit.caller, visit.site.base_url, name)))
-
-
-def suspend(visit: Visit) -> Response:
-    if fold(visit.text("name")) == fold(visit.caller.member):
-        raise Forbidden("you can't suspend yourself here, as it would sign you out", "Use `gcontext member suspend`.")
-    visit.notify(f"Suspended {visit.vault.members.set_suspended(visit.caller, visit.text('name'), True).name}.")
-    return visit.site.redirect("/agents")
-
-
-def resume(visit: Visit) -> Response:
-    visit.notify(f"Resumed {visit.vault.members.set_suspended(visit.caller, visit.text('name'), False).name}.")
-    return visit.site.redirect("/agents")

@@ -1,8 +1,10 @@
 """Getting in and out: signing in, signing out, locking and unlocking."""
 
+import secrets
 import threading
 
 from anyio import to_thread
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -15,30 +17,50 @@ from gcontext.server.http import TooManyCalls
 from gcontext.server.tools import Call
 
 UNLOCK_TRIES_A_MINUTE = 5
+_PENDING = "-consent"
 _unlock_tries, _counting = RateLimiter(), threading.Lock()
 
 
 async def how_to_sign_in(site: Site, request: Request) -> Response:
-    return site.render("outside/signin.html", link=None, spent=False)
+    cookie = request.cookies.get(site.sign_ins.cookie_name, "")
+    suspended = await to_thread.run_sync(site.sign_ins.is_suspended, cookie)
+    return site.render("outside/signin.html", link=None, spent=False, suspended=suspended)
 
 
 async def sign_in(site: Site, request: Request) -> Response:
-    return await to_thread.run_sync(_sign_in, site, request)
+    form = QueryParams(await request.body()).get("form", "")
+    return await to_thread.run_sync(_sign_in, site, request, form)
 
 
-def _sign_in(site: Site, request: Request) -> Response:
-    sign_ins = site.sign_ins
-    link = sign_ins.peek(request.path_params["link"])
+def _sign_in(site: Site, request: Request, form: str) -> Response:
+    sign_ins, token = site.sign_ins, request.path_params["link"]
+    link = sign_ins.peek(token)
     previous = sign_ins.current(request.cookies.get(sign_ins.cookie_name, ""))
     if link and request.method != "POST" and (link.invited_by or not _opened_by_hand(request)):
-        return site.render("outside/signin.html", link=link, spent=False)
-    cookie = sign_ins.redeem(link) if link else None
-    if not (link and cookie):
-        return site.redirect("/") if previous else site.render("outside/signin.html", 401, link=None, spent=True)
-    with site.gateway.recorded(Call(link.caller), "console.sign_in", None):
-        if previous:
+        return site.render("outside/signin.html", link=link, form=secrets.token_hex(16))
+    cookie = sign_ins.redeem(token, form)
+    if not (cookie and (signed_in := sign_ins.current(cookie))):
+        suspended = sign_ins.is_suspended(token)
+        if previous and not suspended:
+            return site.redirect("/")
+        return site.render("outside/signin.html", 401, link=None, spent=True, suspended=suspended)
+    with site.gateway.recorded(Call(signed_in.caller), "console.sign_in", None):
+        if previous and previous.id != signed_in.id:
             sign_ins.end(previous)
-    return _with_cookie(site, site.redirect("/"), cookie, SIGN_IN_SECONDS)
+    return _with_cookie(site, _onward(site, request), cookie, SIGN_IN_SECONDS)
+
+
+def _onward(site: Site, request: Request) -> Response:
+    """To the consent page, if that is what sent this browser for a link."""
+    pending = QueryParams(request.cookies.get(site.sign_ins.cookie_name + _PENDING, ""))
+    if "request" not in pending:
+        return site.redirect("/")
+    consent = site.redirect("/consent", request=pending["request"], state=pending.get("state"))
+    return with_pending_consent(site, consent, "", 0)
+
+
+def with_pending_consent(site: Site, response: Response, query: str, seconds: int) -> Response:
+    return _with_cookie(site, response, query, seconds, _PENDING)
 
 
 def _opened_by_hand(request: Request) -> bool:
@@ -57,9 +79,9 @@ def sign_out(visit: Visit) -> Response:
     return _with_cookie(site, site.redirect("/signin"), "", 0)
 
 
-def _with_cookie(site: Site, response: Response, value: str, seconds: int) -> Response:
+def _with_cookie(site: Site, response: Response, value: str, seconds: int, suffix: str = "") -> Response:
     secure = site.base_url.startswith("https://")
-    name, path = site.sign_ins.cookie_name, site.prefix or "/"
+    name, path = site.sign_ins.cookie_name + suffix, site.prefix or "/"
     response.set_cookie(name, value, max_age=seconds, path=path, secure=secure, httponly=True, samesite="lax")
     return response
 

@@ -4,9 +4,10 @@ from anyio import to_thread
 from starlette.requests import Request
 from starlette.responses import Response
 
-from gcontext.access.tokens import Minted
+from gcontext.access.tokens import FolderGone, Minted
 from gcontext.console.pages.agents import setups
 from gcontext.console.site import Site
+from gcontext.console.templating import sentence
 from gcontext.errors import BadToken
 from gcontext.server.http import throttle
 from gcontext.server.tools import Call
@@ -16,6 +17,10 @@ async def page(site: Site, request: Request) -> Response:
     token, tokens = request.path_params["token"], site.vault.tokens
     try:
         guest = await to_thread.run_sync(lambda: tokens.authenticate(token, in_url=True))
+    except FolderGone as error:
+        return site.render(
+            "outside/message.html", 410, heading="This folder is no longer here", message=sentence(error)
+        )
     except BadToken:
         guest = None
     record = tokens.record(guest.token_id or "") if guest and guest.channel == "share" else None

@@ -1,0 +1,74 @@
+"""Where a member lets an OAuth client in, or turns it away."""
+
+from urllib.parse import urlencode
+
+from anyio import to_thread
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from gcontext import limits
+from gcontext.access.caller import Access, Role
+from gcontext.console.pages import entry
+from gcontext.console.pages.agents import choice
+from gcontext.console.site import Site, Visit
+from gcontext.errors import Forbidden
+from gcontext.server.oauth import routes
+from gcontext.server.oauth.provider import REQUEST_SECONDS, Provider
+
+# Browsers hold a form's redirects to `form-action` too, and this one leads to the client and wherever that goes on to.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+def _provider(site: Site) -> Provider:
+    if site.oauth is None:
+        raise Forbidden("this server doesn't offer OAuth", "It needs an https `public_url` in local.yaml.")
+    return site.oauth
+
+
+async def authorize(site: Site, request: Request) -> Response:
+    return await routes.authorize(_provider(site), request)
+
+
+async def page(site: Site, request: Request) -> Response:
+    return await to_thread.run_sync(_page, site, request)
+
+
+def _page(site: Site, request: Request) -> Response:
+    given: QueryParams = request.query_params
+    fields = {name: given.get(name, "") for name in ("request", "state")}
+    asked = _provider(site).asked(fields["request"])
+    cookie = request.cookies.get(site.sign_ins.cookie_name, "")
+    signed_in = site.sign_ins.current(cookie)
+    if signed_in is None:
+        if site.sign_ins.is_suspended(cookie):
+            return site.redirect("/signin")
+        response = site.render("outside/consent_signin.html", asked=asked, again=site.url("/consent", **fields))
+        return entry.with_pending_consent(site, response, urlencode(fields), REQUEST_SECONDS)
+    site.vault.gate.check()
+    visit = Visit(site, request, given, signed_in)
+    response = visit.fragment(
+        "outside/consent.html",
+        asked=asked,
+        fields=fields,
+        levels=[level for level in reversed(Access) if level.rank <= Access(asked.access).rank],
+        roles=[role for role in reversed(Role) if role.rank <= visit.caller.role.rank],
+        default_role=Role.MEMBER if visit.view.settings.team else visit.caller.role,
+        days=limits.TOKEN_DAYS,
+    )
+    response.headers["Content-Security-Policy"] = _POLICY
+    return response
+
+
+def decide(visit: Visit) -> Response:
+    refused = visit.text("decision") == "deny"
+    if not refused:
+        visit.vault.store.admit(visit.caller).require_write()
+    provider, state = _provider(visit.site), visit.fields.get("state", "")
+    asked = provider.asked(visit.text("request"))
+    if refused:
+        return RedirectResponse(provider.answer(asked.redirect, error="access_denied", state=state), 303)
+    role, access = choice(visit, "role", Role), choice(visit, "access", Access)
+    return RedirectResponse(provider.allow(visit.caller, asked, state, role, access), 303)
