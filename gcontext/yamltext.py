@@ -3,11 +3,21 @@
 Nothing is converted or expanded, so `NO` stays `NO`, `12:30` stays `12:30`, and aliases can't blow up.
 """
 
+import re
+
 import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MAX_DEPTH = 64
+_SLIPS = (
+    (re.compile(r"^ *\t\s*\S"), "it is indented with a tab; use spaces"),
+    (
+        re.compile(r"^ *(?:-|[\w -]+:)?[\xa0\u2000-\u200a\u202f\u3000]"),
+        "it has a no-break or wide space; use plain ones",
+    ),
+    (re.compile(r"^(?:```|~~~)"), "it is wrapped in a code fence; remove the fence"),
+)
 
 
 class YamlProblem(Exception):
@@ -24,10 +34,21 @@ def compose(text: str) -> Node | None:
         node: Node | None = yaml.compose(text, Loader=_LOADER)
     except yaml.MarkedYAMLError as error:
         mark = error.context_mark if error.context and "flow" in error.context else error.problem_mark
-        raise YamlProblem(mark.line + 1 if mark else 1, f"invalid YAML ({error.problem})") from error
+        line = mark.line + 1 if mark else 1
+        raise slip_in(text, near=line) or YamlProblem(line, f"invalid YAML ({error.problem})") from error
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise YamlProblem(1, "invalid YAML (a character or nesting that can't be read)") from error
     return node
+
+
+def slip_in(text: str, *, near: int) -> YamlProblem | None:
+    """A mistake that is hard to see, on the line `near` or beside it, for which the parser's own words don't help."""
+    lines = text.split("\n")
+    for number in (near, near - 1, near + 1):
+        for pattern, cause in _SLIPS if 0 < number <= len(lines) else ():
+            if pattern.match(lines[number - 1]):
+                return YamlProblem(number, f"invalid YAML ({cause})")
+    return None
 
 
 def _check_depth(text: str) -> None:

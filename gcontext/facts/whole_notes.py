@@ -39,7 +39,7 @@ class WholeNotes:
 
     def write(self, caller: Caller, path: str, content: str, base: str | None, about: Attribution) -> WriteResult:
         intake = self._writer.intake(caller)
-        text = intake.document("the content", content)
+        text = intake.note(content)
         if not base:
             return self._submit(caller, intake, "write", [Compose(intake.path(path), text)], about)
         limits.check_length("`base`", base, limits.NAME_CHARS)

@@ -5,15 +5,17 @@ from collections.abc import Container
 
 from gcontext.markdown.lines import is_blank
 
-HEADING_BULLET = re.compile(r"([ \t]*)- (?=#{1,6} +\S)")
+HEADING_BULLET = re.compile(r"([ \t]*)[-*+] (?=#{1,6} +\S)")
 PROPERTY = re.compile(r"[ \t]+(?:[\w-]+::(?:\s|$)|(?:SCHEDULED|DEADLINE): <|:LOGBOOK:|CLOCK: \[|:END:)")
 """A line that Logseq keeps under a bullet, and doesn't show as its words."""
 
 _HEADING = re.compile(r"#{1,6} ")
 _PAGE_PROPERTY = re.compile(r"[ \t]*[\w-]+::(?:\s|$)")
 _INDENTED_BULLET = re.compile(r"(\t+| {4,})[-*+](?:\s|$)")
-_OPENS = re.compile(r" {0,3}(%%|<%)")
-_CLOSES = {"%%": "%%", "<%": "%>"}
+_OPENS = re.compile(r" {0,3}(%%|<%|\$\$)")
+_CLOSES = {"%%": "%%", "<%": "%>", "$$": "$$"}
+_OPENS_WITHIN = re.compile(r"\s%%(?!.*%%)")
+_CODE_SPAN = re.compile(r"`[^`]*`")
 _BEGINS = re.compile(r" {0,3}%% (?:\w+: )?(?:begin|start)", re.IGNORECASE)
 _ENDS = re.compile(r" {0,3}%% (?:\w+: )?end\b", re.IGNORECASE)
 _DRAWING = re.compile(r"# (?:Excalidraw Data|Text Elements)\s*$")
@@ -36,7 +38,7 @@ def without_outlining(lines: list[str], first: int) -> list[str]:
         if bullet and (adjacent or bullet[1].startswith("\t")):
             indents.append(indents[-1] + bullet[1])
             rest = rest[bullet.end(1) :]
-        if rest.startswith("- #") and HEADING_BULLET.match(rest):
+        if rest[1:3] == " #" and HEADING_BULLET.match(rest):
             rest = rest[2:]
         under_heading = bool(_HEADING.match(rest) or (under_heading and _PAGE_PROPERTY.match(rest)))
         adjacent = True
@@ -45,7 +47,11 @@ def without_outlining(lines: list[str], first: int) -> list[str]:
 
 
 def plugin_blocks(lines: list[str], first: int, code: Container[int]) -> list[range]:
-    """The lines of `%%` comments, Templater scripts, lists between a plugin's markers, and a drawing's data."""
+    """The lines of `%%` comments, `$$` math, Templater scripts, lists between markers, and a drawing's data."""
+
+    def end_of(start: int, closing: str) -> int | None:
+        return next((number + 1 for number in range(start + 1, len(lines)) if closing in lines[number]), None)
+
     is_drawing = any(line.startswith("excalidraw-plugin:") for line in lines[:first])
     ends = [number for number, line in enumerate(lines) if _ENDS.match(line)]
     blocks: list[range] = []
@@ -59,12 +65,23 @@ def plugin_blocks(lines: list[str], first: int, code: Container[int]) -> list[ra
         elif opening := _OPENS.match(lines[start]):
             closing = _CLOSES[opening[1]]
             _, closed, after = lines[start][opening.end() :].partition(closing)
-            if not closed:
-                later = (number + 1 for number in range(start + 1, len(lines)) if closing in lines[number])
-                blocks.append(range(start, next(later, len(lines))))
+            if not closed and ((end := end_of(start, closing)) or closing != "$$"):
+                blocks.append(range(start, end or len(lines)))
             elif is_blank(after) and closing == "%%":
                 blocks.append(range(start, start + 1))
+        elif _leaves_a_comment_open(lines[start]) and (end := end_of(start, "%%")):
+            blocks.append(range(start, end))
     return blocks
+
+
+def _leaves_a_comment_open(line: str) -> bool:
+    prose = _CODE_SPAN.sub("", line) if "%%" in line else ""
+    return prose.count("%%") % 2 == 1 and bool(_OPENS_WITHIN.search(prose))
+
+
+def is_content(line: str) -> bool:
+    """Whether it opens one of `plugin_blocks` that is among the writer's own words, so that more may follow it."""
+    return line.lstrip().startswith("$$")
 
 
 def is_query(line: str) -> bool:

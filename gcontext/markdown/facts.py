@@ -6,6 +6,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+BLOCK_ID = re.compile(r" \^(?=\d*[A-Za-z]|\d{6})[A-Za-z0-9-]{3,}$")
+"""What `[[note#^id]]` points at. One that could be a version or a key, such as ^18 or ^C, counts as words."""
+
+_COMMENT_MARK = re.compile(r"(`[^`]*`)|%(?=%)")
+_DOCUMENT = re.compile(r"^(?: {0,3}(?:#{1,6} |```|~~~)|\|.*\|\s*$)|\n[ \t\r]*\n", re.MULTILINE)
+_LISTED = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)]) ", re.MULTILINE)
 _LEADING_MARKER = re.compile(r"^[-*+•] +(?=\S)")
 _OPENS_A_BLOCK = re.compile(r"#{1,6}(?: |$)|>|[-*+](?: |$)|[-*_][-*_ ]*$|```|~~~|<[A-Za-z/!?]|\[[^\]]*\]:")
 _OPENS_A_LIST = re.compile(r"^(\d{1,9})([.)](?: |$))")
@@ -41,12 +47,20 @@ def as_bullet_text(fact: str) -> str:
     """One line that can't become a heading, fence, rule, nested list or hidden comment."""
     text = _LEADING_MARKER.sub("", " ".join(fact.split()))
     text = re.sub(r"(?<!\\)<!--", r"\\<!--", text)
+    if _COMMENT_MARK.sub(lambda mark: "" if mark[1] else "\n", text).count("\n") % 2:
+        text = _COMMENT_MARK.sub(lambda mark: mark[1] or "%\\", text)
     return "\\" + text if _OPENS_A_BLOCK.match(text) else _OPENS_A_LIST.sub(r"\1\\\2", text)
+
+
+def is_document(fact: str) -> bool:
+    """Whether it has several lines, with headings, code, a table, paragraphs or a list, which one bullet loses."""
+    return "\n" in fact.strip() and bool(_DOCUMENT.search(fact.strip()) or len(_LISTED.findall(fact)) > 1)
 
 
 @lru_cache(maxsize=4_000)
 def fact_key(text: str) -> str:
-    """Equal for facts that differ only in case, spacing, escapes and final punctuation."""
+    """Equal for facts that differ only in case, spacing, escapes, final punctuation and a block id."""
+    text = BLOCK_ID.sub("", text) if " ^" in text else text
     plain = unicodedata.normalize("NFC", " ".join(_ESCAPE.sub(r"\1", text).casefold().split()))
     return plain.rstrip(" .!?;:,…。！？；，") or plain
 

@@ -11,6 +11,7 @@ from gcontext import limits, yamltext
 _HANDLER = YAMLHandler()
 # The handler's own split drops the offsets that a splice needs, so it only detects a header.
 _BLOCK = re.compile(r"-{3,}[ \t]*(?:\r\n|\r|\n)(.*?)(?<=[\r\n])(?:-{3,}|\.{3})[ \t]*(?:\r\n|\r|\n|\Z)", re.DOTALL)
+_FENCED = re.compile(r"\s*(?:```|~~~)\w*\s*\n---[ \t]*\r?\n[\w-]+:")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ def header_end(text: str) -> int:
 def read_header(text: str) -> Header:
     block = _block(text)
     if block is None:
-        return Header()
+        problem = "line 1: the front matter is wrapped in a code fence, so it is not read; remove the fence"
+        return Header(problem=problem if _FENCED.match(text) else None)
     source = block[1]
     try:
         values = _values(source)
@@ -72,10 +74,14 @@ def _values(source: str) -> dict[str, tuple[str, ...]]:
         raise yamltext.YamlProblem(0, "the front matter is larger than 64 KiB")
     root = yamltext.compose(source)
     if root is not None and not isinstance(root, MappingNode):
-        raise yamltext.YamlProblem(1, "the front matter is not a list of `key: value` lines")
+        slip = yamltext.slip_in(source, near=1)
+        raise slip or yamltext.YamlProblem(1, "the front matter is not a list of `key: value` lines")
     values = {}
     room = limits.FRONT_MATTER_BYTES
     for key, node, line in yamltext.pairs(root, "the front matter"):
+        # YAML takes a no-break space for a letter, so a key that is indented with one is silently another key.
+        if key[:1].isspace() and (slip := yamltext.slip_in(source, near=line)):
+            raise slip
         values[key.lower()] = scalars = _scalars(node)
         room -= sum(map(len, scalars))
         if room < 0:

@@ -104,7 +104,7 @@ def _merge_text(base: str, ours: str, theirs: str, report: Merged) -> str:
     lines = _merge_headers([note.lines[: note.sections[0].start] for note in notes], ending, report)
     previous: _Key | None = None
     neighbours = set(zip(our_parts, list(our_parts)[1:], strict=False))
-    for key in _section_order(our_parts, their_parts):
+    for key in _section_order(base_parts, our_parts, their_parts):
         part = _merge_part(key, base_parts.get(key), our_parts.get(key), their_parts.get(key), report)
         if part is None:
             continue
@@ -198,7 +198,14 @@ def _drop_moved_retractions(base: _Parts, ours: _Parts, theirs: _Parts) -> None:
             part.units = [unit for unit in part.units if unit.id not in removed or unit.id in was_here]
 
 
-def _section_order(ours: _Parts, theirs: _Parts) -> list[_Key]:
+def _section_order(base: _Parts, ours: _Parts, theirs: _Parts) -> list[_Key]:
+    """Our order, unless only they changed it."""
+    shared = base.keys() & ours.keys() & theirs.keys()
+    was, mine, other = ([key for key in side if key in shared] for side in (base, ours, theirs))
+    return _interleaved(theirs, ours) if was == mine != other else _interleaved(ours, theirs)
+
+
+def _interleaved(ours: _Parts, theirs: _Parts) -> list[_Key]:
     """Our order, with each section that only they have after the one that it follows on their side."""
     order = list(ours)
     after = {key: at + 1 for at, key in enumerate(order)}
@@ -310,6 +317,8 @@ def _resolve(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], *, place
     base_prose, our_prose, their_prose = (_ids(side, "prose") for side in (base, ours, theirs))
     in_base, in_ours, in_theirs = (set(_ids(side)) for side in (base, ours, theirs))
     if base_prose and our_prose != their_prose and base_prose not in (our_prose, their_prose):
+        if merged := _line_by_line(base, ours, theirs):
+            return merged
         report.conflicts.append(f"both sides changed the same text in {place}")
         return ours
     if set(_ids(ours, "bullet")) - in_base and set(_ids(theirs, "bullet")) - in_base:
@@ -331,9 +340,21 @@ def _resolve(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], *, place
     gap = []
     while len(kept) > 1 and kept[-1].kind == "blank":
         gap.append(kept.pop())
-    if kept and kept[-1].id and added[0].id and "prose" in (kept[-1].kind, added[0].kind):
+    meeting = [*kept[-1:], added[0]]
+    is_a_table = all(unit.id.lstrip().startswith("|") for unit in meeting)
+    if kept and kept[-1].id and added[0].id and "prose" in (kept[-1].kind, added[0].kind) and not is_a_table:
         kept.append(_Unit("blank", "", ("",)))
     return kept + added + ([] if added[-1].kind == "blank" else gap)
+
+
+def _line_by_line(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit]) -> list[_Unit] | None:
+    """For neighbouring lines, such as a table's rows, each of which only one side changed in its place."""
+    if not len(base) == len(ours) == len(theirs):
+        return None
+    rows = list(zip(base, ours, theirs, strict=True))
+    if any(len({was.id, mine.id, other.id}) == 3 for was, mine, other in rows):
+        return None
+    return [other if mine.id == was.id != other.id else mine for was, mine, other in rows]
 
 
 def _merge_headers(headers: list[list[str]], ending: str, report: Merged) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-from gcontext.markdown.dialects import HEADING_BULLET, PROPERTY, plugin_blocks, without_outlining
+from gcontext.markdown.dialects import HEADING_BULLET, PROPERTY, is_content, plugin_blocks, without_outlining
 from gcontext.markdown.facts import Fact
 from gcontext.markdown.header import header_end
 from gcontext.markdown.lines import is_blank, split_lines
@@ -19,7 +19,7 @@ _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|(?=[\r\n])|$)")
 _PLAIN_BULLET = re.compile(r"- (?:[^\W\d_]|\d+[^\d.)>])[^>]*")
 _STAND_IN = "- x\n"
 _OPAQUE = "<!-- -->\n"
-_MAY_BE_OUTLINED = re.compile(r"^(?:- #|\t+[-*+]| {4,}[-*+])", re.MULTILINE)
+_MAY_BE_OUTLINED = re.compile(r"^(?:[-*+] #|\t+[-*+]| {4,}[-*+])", re.MULTILINE)
 
 
 @dataclass
@@ -88,7 +88,8 @@ class Outline:
             inside = f"{indent} ", f"{indent}\t", "\r", "\n"
             return next((line for line in range(section.body, end) if not self.lines[line].startswith(inside)), end)
         for block in reversed(self.plugins) if section is self.sections[-1] else ():
-            if block.start >= section.body and all(map(is_blank, self.lines[block.stop : end])):
+            is_last = block.start >= section.body and all(map(is_blank, self.lines[block.stop : end]))
+            if is_last and not is_content(self.lines[block.start]):
                 end = block.start
         return end
 
@@ -109,7 +110,7 @@ def outline(text: str) -> Outline:
     skeleton, origin = _skeleton(plain, first)
     blocks = _parse(skeleton + "\n")
     code = [range(origin[start], origin[end]) for start, end in blocks.code]
-    has_plugins = "%%" in text or "<%" in text
+    has_plugins = any(mark in text for mark in ("%%", "<%", "$$", "excalidraw-plugin:"))
     plugins = plugin_blocks(lines, first, {line for block in code for line in block}) if has_plugins else []
     if plugins:
         opaque = {line for block in plugins for line in block}

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gcontext.errors import InvalidArgument, clip
-from gcontext.markdown.dialects import HEADING_BULLET, PROPERTY, is_query
-from gcontext.markdown.facts import Fact
+from gcontext.markdown.dialects import HEADING_BULLET, PROPERTY, is_content, is_query
+from gcontext.markdown.facts import BLOCK_ID, Fact
 from gcontext.markdown.lines import has_final_ending, is_blank, join_lines, line_ending
 from gcontext.markdown.outline import Outline, Section, outline
 from gcontext.names import fold
 
 _HASHES = re.compile(r"(#{1,6}) +")
 _INTERRUPTS = re.compile(r"(?:[-*+]|#{1,6}) +\S")
+# A rule, a list's block id, or the definition of a link or footnote.
+_CLOSING = re.compile(r"(?:(?:\*\*\*+|---+|___+|\^[A-Za-z0-9-]+)\s*$|\[[^\]]+\]: )")
 PATH_SEPARATOR = " > "
 
 
@@ -77,12 +79,13 @@ def _spot(note: Outline, section: Section | str) -> _Spot:
     if isinstance(section, str):
         at, heading = _new_heading(note, section)
         return _Spot(at, heading=heading)
-    at, indent = _content_end(note, section), note.indent_of(section)
+    queries = [block for block in note.code if is_query(note.lines[block.start])]
+    at, indent = _content_end(note, section, queries), note.indent_of(section)
     last = next((bullet for bullet in reversed(section.bullets) if bullet.depth == 0 and bullet.start < at), None)
     if last and last.marker.strip() in "-*+":
-        queries = (block for block in note.code if is_query(note.lines[block.start]))
         foreign = {line for block in (*note.plugins, *queries) for line in block}
-        if all(line in foreign or is_blank(note.lines[line]) for line in range(last.item_end, at)):
+        after = (note.lines[line] for line in range(last.item_end, at) if line not in foreign)
+        if all(is_blank(line) or _CLOSING.match(line) for line in after):
             return _Spot(min(last.item_end, at), f"{last.marker.rstrip()} ", True, indent is not None)
     return _Spot(at) if indent is None else _Spot(at, f"{indent}\t- ", True, True)
 
@@ -96,7 +99,7 @@ def _inserted(text: str, spot: _Spot, new: list[str]) -> str:
     below = lines[at] if at < len(lines) else ""
     if not (is_blank(below) or _HASHES.match(below) or HEADING_BULLET.match(below)):
         # Or the next line would be read as more words of the last bullet.
-        new += [] if spot.is_outlined and below.lstrip().startswith("-") else [""]
+        new += [] if spot.is_outlined and below.lstrip().startswith(("-", "*", "+")) else [""]
     return _rejoin(text, [*lines[:at], *new, *lines[at:]])
 
 
@@ -110,6 +113,8 @@ def replace_bullets(text: str, stale: Sequence[Fact], facts: Sequence[str] = ())
     for bullet in ordered:
         new = [f"{bullet.marker.rstrip()} {fact}" for fact in facts] if bullet is ordered[-1] else []
         if new:  # the block keeps its id, which others may refer to
+            if (block_id := BLOCK_ID.search(bullet.text)) and not any(map(BLOCK_ID.search, facts)):
+                new[0] += block_id[0]
             new[1:1] = filter(PROPERTY.match, note.lines[bullet.start + 1 : bullet.end])
         below = range(bullet.end, bullet.item_end)
         if not new and any(line not in going and not is_blank(note.lines[line]) for line in below):
@@ -138,10 +143,11 @@ def _rejoin(original: str, lines: list[str]) -> str:
     return join_lines(lines, line_ending(original), final_ending=has_final_ending(original))
 
 
-def _content_end(note: Outline, section: Section) -> int:
-    """Before the empty lines and plugins' blocks that end it."""
+def _content_end(note: Outline, section: Section, queries: Sequence[range] = ()) -> int:
+    """Before the empty lines, plugins' blocks and `queries` that end it."""
     at = min(note.own_end(section), note.safe_end)
-    starts = {line: block.start for block in note.plugins for line in block}
+    blocks = (block for block in (*note.plugins, *queries) if not is_content(note.lines[block.start]))
+    starts = {line: block.start for block in blocks if block.start >= section.body for line in block}
     while at > section.body and (at - 1 in starts or is_blank(note.lines[at - 1])):
         at = starts.get(at - 1, at - 1)
     return at

@@ -13,12 +13,16 @@ Content = bytes | Stored | None
 
 @dataclass(frozen=True)
 class EditFacts:
-    """Add `facts`, already in bullet form, in place of the bullets in `replaces`. With no facts, retract those."""
+    """Add `facts`, already in bullet form, in place of the bullets in `replaces`. With no facts, retract those.
+
+    `aimed_at` is the file with a reserved name that the caller named, and that `path` stands in for.
+    """
 
     path: str
     facts: tuple[str, ...] = ()
     section: str | None = None
     replaces: tuple[str, ...] = ()
+    aimed_at: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +88,8 @@ class Change:
 
     `base` is the commit that the paths were read from. A note that has moved since is followed, unless `follow` is
     off. `verbatim` is for what people have already put in git or their checkout, which may be any file and is not
-    checked as an agent's words are. `redacted` counts the secrets that were taken out of the edits.
+    checked as an agent's words are. `redacted` counts the secrets that were taken out of the edits. `hint` tells the
+    caller how the call could have been made better.
     """
 
     edits: tuple[Edit, ...]
@@ -96,6 +101,7 @@ class Change:
     verbatim: bool = False
     confidence: float = 1.0
     redacted: int = 0
+    hint: str | None = None
 
 
 def edits_in(objects: Objects, files: list[FileChange]) -> tuple[Edit, ...]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from gcontext.errors import Conflict, NotFound, clip
+from gcontext.errors import Conflict, NotFound, ReservedPath, clip
 from gcontext.markdown.excerpt import Excerpt, cut_facts, cut_section
 from gcontext.markdown.facts import Fact, as_bullet_text, closest, fact_key
 from gcontext.markdown.lines import line_ending
@@ -28,7 +28,7 @@ def with_facts(text: str, edit: EditFacts, redact: Redactor) -> str:
     """A fact that the section already has is left out. With no section named, so is one anywhere in the note."""
     note = outline(text)
     named = find_section(note, edit.section) if edit.section else None
-    stale = _named(note.bullets, named, edit.path, edit.replaces, redact) if edit.replaces else []
+    stale = _replaced(note, named, edit, redact) if edit.replaces else []
     in_place = bool(stale) and (edit.section is None or note.section_of(min(stale).start) is named)
     section = note.section_of(min(stale).start) if in_place else named if edit.section else _default(note)
 
@@ -96,6 +96,18 @@ def _no_single_match(where: str, text: str, pattern: re.Pattern[str], old: str) 
 
 def _default(note: Outline) -> Section | None:
     return next((part for part in reversed(note.sections) if fold(part.title) == fold(DEFAULT_SECTION)), None)
+
+
+def _replaced(note: Outline, section: Section | None, edit: EditFacts, redact: Redactor) -> list[Fact]:
+    try:
+        return _named(note.bullets, section, edit.path, edit.replaces, redact)
+    except NotFound:
+        if edit.aimed_at is None:
+            raise
+        raise ReservedPath(
+            f"{edit.aimed_at} has a reserved name, so only a person can replace what it says",
+            f"Ask a person to edit it. What agents save for it is in {edit.path}, where `replaces` works.",
+        ) from None
 
 
 def _named(facts: list[Fact], section: Section | None, path: str, texts: Sequence[str], redact: Redactor) -> list[Fact]:

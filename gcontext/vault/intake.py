@@ -7,7 +7,8 @@ from gcontext import limits
 from gcontext.access.caller import Caller
 from gcontext.errors import InvalidArgument, ReservedPath, TooLarge, clip
 from gcontext.git.message import one_line
-from gcontext.markdown.facts import as_bullet_text
+from gcontext.markdown.facts import as_bullet_text, is_document
+from gcontext.markdown.header import read_header
 from gcontext.markdown.splice import section_title
 from gcontext.redaction.redactor import Redactor
 from gcontext.vault import paths
@@ -21,6 +22,7 @@ _TAG_LETTERS = re.compile(
 )
 _DECEPTIVE = re.compile("[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_USE_WRITE_NOTE = "Save a document with write_note, which keeps its headings, tables and code."
 
 
 class Intake:
@@ -29,6 +31,8 @@ class Intake:
     def __init__(self, caller: Caller, redactor: Redactor) -> None:
         self._caller = caller
         self._redact = redactor
+        self._aimed_at: dict[str, str] = {}
+        self._hint: str | None = None
 
     def text(self, what: str, value: str, limit: int) -> str:
         limits.check_length(what, value, limit)
@@ -49,6 +53,12 @@ class Intake:
                 f"`{what}` has {len(values):,} items; the limit is {limits.FACTS_PER_CALL} a call",
                 "Send them in several calls.",
             )
+        for value in values if what != "replaces" else ():
+            if len(value) > limits.FACT_CHARS:
+                cause = f"a fact has {len(value):,} characters; the limit is {limits.FACT_CHARS:,}"
+                raise TooLarge(cause, f"Shorten it. {_USE_WRITE_NOTE}")
+            if is_document(value):
+                self._hint = f"A fact is one line, so this text became one bullet. {_USE_WRITE_NOTE}"
         cleaned = tuple(as_bullet_text(self.text("a fact", value, limits.FACT_CHARS)) for value in values)
         if not all(cleaned):
             raise InvalidArgument(f"`{what}` holds an empty item", "State each fact as one sentence.")
@@ -57,7 +67,11 @@ class Intake:
     def path(self, value: str) -> NotePath:
         limits.check_length("the path", value, limits.PATH_CHARS)
         stem, suffix = (value[:-3], value[-3:]) if value.lower().endswith(".md") else (value, "")
-        return paths.fact_path(self._redact(stem) + suffix)
+        named = self._redact(stem) + suffix
+        path = paths.fact_path(named)
+        if path != paths.note_path(named):
+            self._aimed_at[path] = paths.note_path(named)
+        return path
 
     def own_path(self, value: str) -> NotePath:
         """For a call about that very note, which no other can stand in for."""
@@ -81,6 +95,12 @@ class Intake:
             raise InvalidArgument(f"{what} holds a zero byte or invisible tag letters", "Take them out.")
         return value
 
+    def note(self, content: str) -> str:
+        """A whole note. It is stored even if its front matter can't be read, and the reply says why."""
+        if problem := read_header(self.document("the content", content).removeprefix("\ufeff")).problem:
+            self._hint = f"Its front matter can't be read: {clip(self._redact(problem), 300)}. Mend it with edit_note."
+        return content
+
     def fact_edit(
         self, path: str, facts: tuple[str, ...], section: str | None = None, replaces: Sequence[str] = ()
     ) -> EditFacts:
@@ -91,7 +111,7 @@ class Intake:
         section = self.optional("the section", section, limits.NAME_CHARS)
         if section and not section_title(section):
             raise InvalidArgument("the section has no name", "Pass a heading's text, such as Decisions.")
-        return EditFacts(path, facts, section, stale)
+        return EditFacts(path, facts, section, stale, self._aimed_at.get(path))
 
     def change(
         self,
@@ -116,4 +136,5 @@ class Intake:
             "Reason": self.optional("the reason", reason, limits.REASON_CHARS),
             "Source": self.optional("the source", source, limits.REASON_CHARS),
         }
-        return Change(edits, caller.author(agent), trailers, confidence=confidence, redacted=self._redact.count)
+        author = caller.author(agent)
+        return Change(edits, author, trailers, confidence=confidence, redacted=self._redact.count, hint=self._hint)
