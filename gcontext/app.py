@@ -22,6 +22,7 @@ from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
 from gcontext.facts.recall.recaller import DEFAULT_CHARS, Recaller
 from gcontext.facts.recall.rendering import render
+from gcontext.facts.remembering import Rememberer
 from gcontext.facts.routing import Router
 from gcontext.facts.whole_notes import Attribution, WholeNotes
 from gcontext.git.identity import stated_identity
@@ -37,6 +38,7 @@ from gcontext.names import fold
 from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.review.proposals import Proposals
 from gcontext.review.quarantine import Quarantine
+from gcontext.review.related import Relater
 from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
 from gcontext.search.searcher import Searcher, SearchResult
@@ -105,13 +107,14 @@ class Vault:
         self.undo = Undo(store, self.history)
         self.proposals = Proposals(store)
         self.quarantine = Quarantine(store, self.proposals)
-        self.writer = Writer(store, self.proposals)
+        self.searcher = Searcher(store, chosen_model(self.local))
+        self.writer = Writer(store, self.proposals, Relater(self.searcher, self.authorship))
         self.link_graph = store.link_graph
         self.whole_notes = WholeNotes(store, self.history.past, self.writer)
         self.reader = Reader(store, self.history)
-        self.searcher = Searcher(store, chosen_model(self.local))
         self.recaller = Recaller(store, self.searcher, self.authorship, self.history.past)
-        self.router = Router(store, self.searcher, self.writer)
+        self.router = Router(self.searcher)
+        self.rememberer = Rememberer(store, self.router, self.writer)
         if self.local.sync == "strict":
             self.strict = Strict(self, serving=not stale_reads)
 
@@ -172,10 +175,23 @@ class Vault:
         return self.searcher.search(caller, query, folder, tags, limit)
 
     def remember(
-        self, caller: Caller, fact: str, *, confidence: float = 1.0, agent: str | None = None, source: str | None = None
+        self,
+        caller: Caller,
+        fact: str,
+        *,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
+        replaces: Sequence[str] = (),
+        topic: str | None = None,
     ) -> WriteResult:
-        """Save a fact in the note that suits it, or else in the inbox."""
-        return self.router.remember(caller, fact, confidence=confidence, agent=agent, source=source)
+        """Save a fact in the note that `topic` picks or names, or in place of the bullets in `replaces`, in any note.
+
+        With neither, it goes to the note that suits it, or else to the inbox.
+        """
+        return self.rememberer.remember(
+            caller, fact, replaces=replaces, topic=topic, confidence=confidence, agent=agent, source=source
+        )
 
     def propose(
         self,
@@ -255,9 +271,10 @@ class Vault:
         return self.whole_notes.delete(caller, path, Attribution(reason, confidence, agent, source))
 
     def record_lesson(
-        self, caller: Caller, lesson: str, *, mistake: str | None = None, agent: str | None = None
+        self, caller: Caller, lesson: str, *, mistake: str | None = None, agent: str | None = None, pin: bool = False
     ) -> WriteResult:
-        return record_lesson(self.writer, caller, lesson, mistake, agent)
+        """The map shows the newest lessons, after those with a `pin`."""
+        return record_lesson(self.store, self.writer, caller, lesson, mistake, agent, pin=pin)
 
     def share(
         self,

@@ -14,12 +14,12 @@ folders:
     routing: Project goals, milestones, deadlines, launches, betas, releases, sprints, roadmap, budgets
   people:
     purpose: Who is who, and how they like to work
-    routing: People, teammates, colleagues, customers, contacts, preferences, who prefers what, birthdays, vacations, timezones
+    routing: People, teammates, colleagues, customers, contacts, preferences, who prefers what, birthdays, vacations, timezones, managers, who owns what, hires
   decisions:
     purpose: What was decided, and why
     routing: Decisions, what we decided, chose, agreed or ruled out, trade-offs, policies
   knowledge:
     purpose: How things work here
-    routing: Systems, architecture, servers, databases, APIs, endpoints, ports, backups, deploys, staging, production, tests, runbooks, commands, conventions, tools
+    routing: Systems, architecture, servers, databases, APIs, endpoints, ports, backups, deploys, staging, production, tests, runbooks, commands, conventions, tools, CI, builds, branches, commits, pull requests, linting, formatting, dependencies, packages, logs, monitoring, alerts, caches, queues, migrations, auth, tokens, services, frontend, backend
   inbox:
     purpose: Facts with no clear home yet, for a person to file

@@ -68,8 +68,16 @@ def print_write_result(result: dict[str, Any], as_json: bool) -> None:
         say(f"Left out ({dropped['reason']}): {dropped['fact']}")
     if "why" in result:
         say(f"The reviewer said: {result['why']}")
+    related = result.get("related", ())
     for similar in result.get("similar", ()):
-        say(f"Similar: {similar}")
+        if all(similar != fact["text"] for fact in related):
+            say(f"Similar: {similar}")
+    for fact in related:
+        say(f"Related: {fact['text']} ({fact['path']}, {fact['date']}, {fact['agent']})")
+    if related:
+        say("If one is now wrong, run this again with --replaces and its text.")
+    if "warning" in result:
+        say(result["warning"])
     return None
 
 

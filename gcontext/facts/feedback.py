@@ -9,15 +9,29 @@ from gcontext.markdown.facts import as_bullet_text
 from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
 from gcontext.vault import lessons, paths
+from gcontext.vault.change import EditFacts
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
 
 
-def record_lesson(writer: Writer, caller: Caller, lesson: str, mistake: str | None, agent: str | None) -> WriteResult:
+def record_lesson(
+    store: Store, writer: Writer, caller: Caller, lesson: str, mistake: str | None, agent: str | None, *, pin: bool
+) -> WriteResult:
     intake = writer.intake(caller)
     learned = intake.text("the lesson", lesson, limits.FACT_CHARS)
     if not learned:
         raise InvalidArgument("the lesson is empty", "Say what to do next time, in one sentence.")
-    entry = lessons.lesson_entry(learned, intake.text("the mistake", mistake or "", limits.FACT_CHARS))
-    path = paths.fact_path(paths.join(caller.scope or "", paths.LESSONS))
-    change = intake.change("feedback", intake.fact_edit(path, (as_bullet_text(entry),), lessons.SECTION), agent=agent)
+    cause = intake.text("the mistake", mistake or "", limits.FACT_CHARS)
+    change = intake.change("feedback", lesson_edit(store.view(caller), learned, cause, pin=pin), agent=agent)
     # The map reads lessons from this path, even after someone has moved the older ones away.
     return writer.submit(caller, replace(change, follow=False))
+
+
+def lesson_edit(view: View, lesson: str, mistake: str = "", *, pin: bool = False) -> EditFacts:
+    """A lesson that is there already can be pinned, and keeps its date."""
+    path = paths.fact_path(paths.join(view.caller.scope or "", paths.LESSONS))
+    entry = as_bullet_text(lessons.lesson_entry(lesson, mistake, pinned=pin))
+    for known in lessons.lessons_in(view, path) if pin else ():
+        if lessons.lesson_key(known.text) == lessons.lesson_key(entry) and not lessons.is_pinned(known.text):
+            return EditFacts(path, (f"{known.text} {lessons.PIN}",), replaces=(known.text,))
+    return EditFacts(path, (entry,), lessons.SECTION)

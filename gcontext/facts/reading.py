@@ -119,7 +119,7 @@ class Reader:
 def _master_map(view: View, tools: bool) -> str:
     preface = _cut(_preface(view, paths.MAP), _PREFACE_CHARS, paths.MAP if tools else None)
     soul = _cut(_preface(view, paths.SOUL, keep_header=False), _SOUL_CHARS, paths.SOUL if tools else None)
-    lessons = without_hidden(view, newest_lessons(view, _LESSON_CHARS), "")
+    lessons = without_hidden(view, newest_lessons(view, _LESSON_CHARS, tools=tools), "")
     tail = _joined(
         soul and f"---\n\n`{paths.SOUL}` says:\n\n{soul}",
         lessons and f"---\n\n## Latest lessons, from `{paths.LESSONS}`\n\n{lessons}",

@@ -1,59 +1,63 @@
 """Choosing the note for a fact, with no model call. A wrong place is worse than the inbox."""
 
 import re
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from gcontext import limits
-from gcontext.access.caller import Caller
 from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.errors import InvalidArgument, InvalidPath
 from gcontext.markdown.encoding import decode
+from gcontext.markdown.facts import Fact
 from gcontext.markdown.header import header_end, read_header
 from gcontext.markdown.outline import outline
+from gcontext.markdown.splice import section_title
 from gcontext.names import fold
-from gcontext.review.results import WriteResult
-from gcontext.review.submit import Writer
 from gcontext.search.searcher import Searcher
+from gcontext.search.statement import statement
 from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
-from gcontext.vault.lessons import key_of
 from gcontext.vault.paths import NotePath
-from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 if TYPE_CHECKING:
     from gcontext.search.finder import Finder
+    from gcontext.search.neighbours import Neighbour, Neighbours
+    from gcontext.search.placing import Rule
 
 INBOX_FOLDER, INBOX, GENERAL_NOTE = "inbox", "Inbox.md", "Notes.md"
+GENERAL_FOLDER = "knowledge"
+CLOSE_RELATIVE = 0.35
 _NOT_FOR_FACTS = {"template", "templates", "_templates", INBOX_FOLDER}
 _PLACEHOLDER = re.compile(r"\[REDACTED_SECRET_\d+\]")
 
 
 class Router:
-    def __init__(self, store: Store, searcher: Searcher, writer: Writer) -> None:
-        self._store, self._searcher, self._writer = store, searcher, writer
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
 
-    def remember(
-        self, caller: Caller, fact: str, *, confidence: float, agent: str | None, source: str | None
-    ) -> WriteResult:
-        intake = self._writer.intake(caller)
-        facts = intake.facts("fact", [fact])
-        change = intake.change("remember", confidence=confidence, agent=agent, source=source)
-        view = self._store.view(caller)
-        if holder := self.holder(view, facts[0]):
-            return WriteResult("duplicate", holder, reason="present", redacted=change.redacted)
-        edit = EditFacts(self.route(view, facts[0]), facts)
-        return self._writer.submit(caller, replace(change, edits=(edit,), follow=False), anywhere=True)
+    def holders(self, view: View, fact: str) -> list[tuple[str, Fact]]:
+        """The notes in `view` that have this fact, as a bullet or a line of prose."""
+        return self._searcher.ask(view, lambda finder: _neighbours(finder, view).holders(fact))[0]
 
     def holder(self, view: View, fact: str) -> NotePath | None:
         """A note in `view` that already has this fact as a bullet."""
-        return self._searcher.ask(view, partial(_holder, view, fact))[0]
+        return next((NotePath(path) for path, held in self.holders(view, fact) if held.is_bullet), None)
 
-    def route(self, view: View, fact: str) -> NotePath:
-        """A note in `view` that facts may go to. It may not exist yet. `fact` is redacted already."""
-        return self._searcher.ask(view, partial(_choose, view, fact))[0] or inbox(view)
+    def closest(self, view: View, fact: str) -> tuple[list["Neighbour"], bool]:
+        """Also says whether every note was looked at."""
+        return self._searcher.ask(view, lambda finder: _neighbours(finder, view).closest(fact, 3))
+
+    def route(self, view: View, fact: str, topic: str | None = None) -> NotePath:
+        return NotePath(self.file(view, fact, topic).path)
+
+    def file(self, view: View, fact: str, topic: str | None = None) -> EditFacts:
+        """Adds a redacted fact to a note in `view` that facts may go to, which may not exist yet."""
+        return self._searcher.ask(view, partial(_file, view, fact, topic))[0]
+
+
+def is_inbox(path: str) -> bool:
+    return fold(paths.name_of(path)) == fold(INBOX)
 
 
 def inbox(view: View) -> NotePath:
@@ -64,14 +68,92 @@ def inbox(view: View) -> NotePath:
     return NotePath(view.snapshot.spell(paths.join(folder, INBOX) if folder else top))
 
 
-def _holder(view: View, fact: str, finder: "Finder") -> NotePath | None:
-    for note in finder.rank(finder.query(fact, correct=False), finder.with_every_word(fact), 20):
-        found = view.find(note.path)
-        if found and not paths.is_maintained(note.path) and not view.notes.is_oversized(found[1]):
-            key = key_of(note.path, fact)
-            if any(key_of(note.path, bullet.text) == key for bullet in outline(view.notes.text(*found)).bullets):
-                return found[0]
-    return None
+def _neighbours(finder: "Finder", view: View) -> "Neighbours":
+    from gcontext.search.neighbours import Neighbours
+
+    return Neighbours(finder, view)
+
+
+def _file(view: View, fact: str, topic: str | None, finder: "Finder") -> EditFacts:
+    from gcontext.search.placing import speaks_of_another
+
+    neighbours = _neighbours(finder, view)
+    relatives = [
+        near
+        for near in neighbours.closest(fact, 3, lambda path, other: other.is_bullet and _takes_facts(view, path))
+        if near.closeness >= CLOSE_RELATIVE
+        and len(set(statement(fact).terms) & set(statement(near.fact.text).terms)) > 1
+        and not speaks_of_another(fact, f"{near.path} {near.fact.text}")
+    ]
+    chosen = _choose(view, fact, finder)
+    if relatives and (chosen is None or view.find(chosen) is None) and _can_hold(view, relatives[0].path, fact):
+        chosen = NotePath(relatives[0].path)
+    if topic:
+        chosen = _on_topic(view, fact, topic, chosen, finder) or chosen
+    path = chosen or inbox(view)
+    beside = next((near.fact for near in relatives if near.path == path), None)
+    return EditFacts(path, (fact,), _section_of(view, path, beside) if beside else None)
+
+
+def _section_of(view: View, path: NotePath, fact: Fact) -> str | None:
+    """Its name, unless that fits other headings too, or the section is a record of some day."""
+    sections = outline(view.notes.text(*view.note(path))).sections
+    name = fact.section
+    is_clear = sum(fold(name) in fold(section.title) for section in sections) == 1 and section_title(name) == name
+    return name if name and is_clear and not any(map(str.isdigit, name)) else None
+
+
+def _on_topic(view: View, fact: str, topic: str, chosen: NotePath | None, finder: "Finder") -> NotePath | None:
+    """The topic's note, else a new one in the folder that suits it. A folder's name picks only that folder."""
+    from gcontext.facts.topics import note_name, notes_on, spellings
+    from gcontext.search.placing import ruled
+
+    name, rules = note_name(topic), _rules(view)
+    named, _, leaf = topic.strip("/").rpartition("/")
+    if folder := _named_folder(view, named):
+        topic, name = leaf, note_name(leaf)
+    notes = notes_on(view, topic, _neighbours(finder, view).named(spellings(topic)))
+    fitting = [path for path in notes if is_within(path, folder or "") and _suits(view, path, fact)]
+    if fitting:
+        return chosen if chosen in fitting else NotePath(min(fitting, key=lambda path: (path.count("/"), path)))
+    if not folder and (whole := _named_folder(view, topic)):
+        general = view.snapshot.spell(paths.join(whole, GENERAL_NOTE))
+        return (
+            chosen
+            if chosen and is_within(chosen, whole)
+            else NotePath(general)
+            if _suits(view, general, fact)
+            else None
+        )
+    homes = (folder, ruled(topic, rules), chosen and paths.folder_of(chosen), _folder_if_ruled(view, rules), view.root)
+    places = (view.snapshot.spell(paths.join(home, name)) for home in homes if home is not None)
+    return next((NotePath(path) for path in places if _suits(view, path, fact) and _is_portable(path)), None)
+
+
+def _named_folder(view: View, name: str) -> str | None:
+    try:
+        folder = paths.folder_path(paths.join(view.root, name)) if name else None
+    except InvalidPath:
+        return None
+    return folder and (
+        view.find_folder(folder) or (_folder_for(view, folder) if view.settings.folder(folder).routing else None)
+    )
+
+
+def _folder_if_ruled(view: View, rules: list["Rule"]) -> str | None:
+    return next((rule.folder for rule in rules if fold(rule.folder) == GENERAL_FOLDER), None)
+
+
+def _is_portable(path: str) -> bool:
+    try:
+        paths.check_portable(paths.name_of(path))
+    except InvalidPath:
+        return False
+    return True
+
+
+def _suits(view: View, path: str, fact: str) -> bool:
+    return _takes_facts(view, path) and _can_hold(view, path, fact)
 
 
 def _takes_facts(view: View, path: str) -> bool:
@@ -107,21 +189,26 @@ def _can_hold(view: View, path: str, fact: str) -> bool:
         return False
 
 
-def _choose(view: View, fact: str, finder: "Finder") -> NotePath | None:
-    from gcontext.search.placing import Rule, place
+def _rules(view: View) -> list["Rule"]:
+    from gcontext.search.placing import Rule
 
-    rules = [
+    return [
         Rule(folder, policy.routing, policy.purpose)
         for policy in view.settings.folders.values()
         if (policy.routing or policy.purpose)
         and (folder := _folder_for(view, policy.name))
         and _takes_facts(view, paths.join(folder, GENERAL_NOTE))
     ]
-    chosen = place(finder, _PLACEHOLDER.sub(" ", fact), rules, partial(_takes_facts, view))
+
+
+def _choose(view: View, fact: str, finder: "Finder") -> NotePath | None:
+    from gcontext.search.placing import place
+
+    chosen = place(finder, _PLACEHOLDER.sub(" ", fact), _rules(view), partial(_takes_facts, view))
     if chosen is None:
         return None
     path = view.snapshot.spell(chosen.note or paths.join(chosen.folder, GENERAL_NOTE))
-    return NotePath(path) if _takes_facts(view, path) and _can_hold(view, path, fact) else None
+    return NotePath(path) if _suits(view, path, fact) else None
 
 
 def _folder_for(view: View, name: str) -> str | None:

@@ -19,7 +19,7 @@ from gcontext.vault.change import Change, Edit, edits_in
 from gcontext.vault.rivals import note_text
 
 PROPOSALS = "refs/heads/quarantine/"
-PROVENANCE = ("Agent", "Member", "Token", "Confidence", "Reason", "Source", "Source-Hash")
+PROVENANCE = ("Agent", "Member", "Token", "Confidence", "Reason", "Source", "Source-Hash", "Cites")
 """The trailers that say where a proposal's facts came from, which its approval carries over."""
 
 Facts = tuple[tuple[str, Fact], ...]

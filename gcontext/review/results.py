@@ -14,10 +14,21 @@ class Dropped:
 
 
 @dataclass(frozen=True)
+class Related:
+    """A fact that is close to one just written, and so may be outdated by it."""
+
+    path: str
+    text: str
+    date: str
+    agent: str
+
+
+@dataclass(frozen=True)
 class WriteResult:
     """`moved_from` is the path that was asked for, if its note has moved. `why` is a reviewer's reason to reject.
 
-    `backlinks` names the notes that link to a deleted one. `hint` says how the call could have been made better.
+    `backlinks` names the notes that link to a deleted one. `hint` says what the caller might do next.
+    `warning` says why a `source` that names code will not be checked.
     """
 
     status: Literal["committed", "quarantined", "duplicate"]
@@ -31,7 +42,9 @@ class WriteResult:
     why: str | None = None
     moved_from: str | None = None
     backlinks: tuple[str, ...] | None = None
+    related: tuple[Related, ...] = ()
     hint: str | None = None
+    warning: str | None = None
 
     def as_dict(self) -> dict[str, Any]:
         fields = asdict(

@@ -23,6 +23,8 @@ class Sifter:
         self._store = store
         self._decisions = proposals.decisions
         self._pending = proposals.pending(waiting)
+        self._waiting = waiting
+        self._is_refused = False
         self._anywhere = anywhere
         self.dropped: list[Dropped] = []
         self.hold: str | None = None
@@ -35,6 +37,10 @@ class Sifter:
 
     def sift(self, draft: Draft) -> Draft:
         edits = tuple(self._sift(draft, edit) if isinstance(edit, EditFacts) else edit for edit in draft.change.edits)
+        if self._is_refused:  # nor may its other notes lose a fact
+            edits = tuple(
+                EditFacts(edit.path) if isinstance(edit, EditFacts) and not edit.facts else edit for edit in edits
+            )
         if edits != draft.change.edits:
             draft = require_clean(Draft(self._store, draft.view, replace(draft.change, edits=edits)))
         added, removed = draft.facts
@@ -64,14 +70,24 @@ class Sifter:
         for text in edit.facts:
             arriving = new.get(key_of(path, text))
             ruling = self._ruling(draft, edit, path, arriving) if arriving else None
+            if ruling and ruling.reason == "pending" and self._retires_more(removed):
+                ruling, self.hold = None, self.hold or "needs_review"
             if ruling or not arriving:
                 self._drop(draft, text, ruling)
             is_refused |= ruling is not None
             kept += [] if ruling else [text]
         # A stale fact stays if what was to replace it is still waiting or was turned down.
         if is_refused and not any(key_of(path, text) in new for text in kept):
+            self._is_refused = True
             return nothing
         return replace(edit, facts=tuple(kept))
+
+    def _retires_more(self, removed: list[Fact]) -> bool:
+        """A fact that waits may be sent again, to name an old one that no waiting proposal takes out."""
+        if not removed:
+            return False
+        leaving = {fact.text for proposal in self._waiting.values() for _, fact in proposal.removed}
+        return not leaving.issuperset(fact.text for fact in removed)
 
     def _ruling(
         self, draft: Draft, edit: EditFacts, path: str, fact: Fact, *, retraction: bool = False

@@ -1,6 +1,7 @@
 """A fact's `source`, as it is recorded in the commit."""
 
 from gcontext.access.caller import Caller
+from gcontext.citations.citation import Citation, cite
 from gcontext.errors import Forbidden
 from gcontext.git.repository import Repository
 from gcontext.ledger.archive import Archive
@@ -8,14 +9,22 @@ from gcontext.ledger.layout import BRANCHES, CONTEXT_ID
 from gcontext.ledger.links import parse_link
 
 
-def source_trailers(repository: Repository, caller: Caller, source: str | None) -> dict[str, str | None]:
-    """A link to a ledger event must be true, and is recorded with the event's hash. Any other source is free text."""
+def recorded_source(
+    repository: Repository, caller: Caller, source: str | None
+) -> tuple[dict[str, str | None], str | None]:
+    """The trailers, and a warning if the source names code that can't be found.
+
+    A link to a ledger event must be true. It is recorded with a hash, as is code. Any other source is free text.
+    """
     if (link := parse_link(source)) is None:
-        return {"Source": source}
+        cited = cite(caller.checkout, source) if source else None
+        if isinstance(cited, Citation):
+            return cited.trailers(), None
+        return {"Source": source}, cited and f"The source is kept as text, and won't be checked: {cited}."
     if caller.is_guest:
         raise Forbidden("a share link can't cite the ledger", "Leave `source` out, or describe it in words.")
 
     context_id, seq = link
     if CONTEXT_ID.fullmatch(context_id):
         repository.require_current(BRANCHES + context_id)  # another node may have just written the event
-    return {"Source": f"{context_id}#{seq}", "Source-Hash": Archive(repository).event(context_id, seq).sha256}
+    return {"Source": f"{context_id}#{seq}", "Source-Hash": Archive(repository).event(context_id, seq).sha256}, None

@@ -16,10 +16,11 @@ from gcontext.markdown.header import read_header
 from gcontext.markdown.outline import outline
 from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.review.proposals import Proposals
+from gcontext.review.related import Relater
 from gcontext.review.removals import Removals
 from gcontext.review.results import WriteResult
 from gcontext.review.sifting import Sifter
-from gcontext.review.sources import source_trailers
+from gcontext.review.sources import recorded_source
 from gcontext.vault import paths
 from gcontext.vault.apply import apply, message_of, require_clean
 from gcontext.vault.change import Change, Move, MovePart
@@ -34,9 +35,10 @@ _SIMILAR_SCORE = 0.5
 
 
 class Writer:
-    def __init__(self, store: Store, proposals: Proposals) -> None:
+    def __init__(self, store: Store, proposals: Proposals, relater: Relater) -> None:
         self._store = store
         self._proposals = proposals
+        self._relater = relater
         self._removals = Removals()
 
     def intake(self, caller: Caller) -> Intake:
@@ -52,8 +54,9 @@ class Writer:
         `anywhere` makes a fact a duplicate if it waits or was rejected in any readable note, not only in its own.
         """
         store = self._store
-        cited = source_trailers(store.repository, caller, change.trailers.get("Source"))
+        cited, warning = recorded_source(store.repository, caller, change.trailers.get("Source"))
         change = replace(change, trailers={**change.trailers, **cited})
+        drafts: list[Draft] = []
 
         def attempt(write: Write) -> WriteResult:
             view = write.view
@@ -67,6 +70,7 @@ class Writer:
             waiting = self._proposals.waiting(view.snapshot)
             sifter = Sifter(store, self._proposals, waiting, anywhere=anywhere)
             draft = sifter.sift(require_clean(Draft(store, view, change)))
+            drafts.append(draft)
             result = _result(draft, sifter)
             if not draft.files:
                 return replace(result, reason=sifter.reason, dropped=result.dropped if len(result.dropped) > 1 else ())
@@ -88,7 +92,11 @@ class Writer:
             )
 
         self._read_ahead(caller, change)
-        return store.write(caller, attempt)
+        result = store.write(caller, attempt)
+        if result.status == "duplicate":
+            return result
+        # Past the lock, so that no other writer waits. Nobody is there to judge for a private proposal.
+        return replace(result if private else self._relater.relate(drafts[-1], result), warning=warning)
 
     def _reason_to_hold(self, draft: Draft) -> str | None:
         view = draft.view

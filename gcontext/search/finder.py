@@ -6,7 +6,7 @@ import numpy as np
 
 from gcontext.access.policy import Policy
 from gcontext.search.analysis import tag_term
-from gcontext.search.batch import Array
+from gcontext.search.batch import Array, Postings
 from gcontext.search.corpus import Corpus
 from gcontext.search.meaning import Meaning
 from gcontext.search.query import Matcher, Query
@@ -29,6 +29,10 @@ class Finder:
         for tag in tags:
             among = among & self._mask(self.corpus.postings(tag_term(tag)).notes)
         return among
+
+    def word(self, word: str) -> Postings:
+        """Where a word stands, in hidden notes too."""
+        return self._matcher.word(word)
 
     def with_every_word(self, text: str) -> Array:
         among = self.shown.visible

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gcontext.access.policy import is_within
 from gcontext.search.finder import Finder
+from gcontext.search.kindred import kinds_named
 from gcontext.search.languages import is_function_word, language_of, stem
 from gcontext.search.query import Query
 from gcontext.search.ranking import Ranked
@@ -64,10 +65,20 @@ def place(finder: Finder, fact: str, rules: Sequence[Rule], takes_facts: Callabl
         overruled = folder and not is_within(closest.path, folder) and (strength >= 2 or confidence < CERTAIN)
         if closest.named or not overruled:
             return Place(closest.folder, closest.path)
+    folder = folder or ruled(fact, rules)
     if folder is None:
         return None
     fitting = (note.path for note in neighbours if is_within(note.path, folder) and note.fit >= LEAST_FIT)
     return Place(folder, next(fitting, None))
+
+
+def ruled(text: str, rules: Sequence[Rule]) -> str | None:
+    """The folder whose rule claims these words, or else their kind: a rule for databases takes `Postgres`."""
+    return _ruled(text, rules)[0] or _ruled(" ".join(kinds_named(words(text))), rules)[0]
+
+
+def speaks_of_another(fact: str, other: str) -> bool:
+    return not set(words(_subject(fact))) <= set(words(other))
 
 
 def _subject(fact: str) -> str:

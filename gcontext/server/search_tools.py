@@ -19,9 +19,18 @@ def search_tools(vault: Vault) -> Toolset:
 
     @tools.tool(offered=writers)
     def remember(
-        call: Call, fact: str, confidence: float = 1.0, agent: str | None = None, source: str | None = None
+        call: Call,
+        fact: str,
+        topic: str | None = None,
+        replaces: Texts | None = None,
+        confidence: float = 1.0,
+        agent: str | None = None,
+        source: str | None = None,
     ) -> dict[str, Any]:
-        """Save one self-contained fact and let the vault pick the note. Otherwise like propose_context_update."""
-        return vault.remember(call.caller, fact, confidence=confidence, agent=agent, source=source).as_dict()
+        """Save one self-contained fact. topic: a word or two that picks or names its note. replaces: the text of
+        bullets it outdates, in any note. Otherwise like propose_context_update."""
+        return vault.remember(
+            call.caller, fact, topic=topic, replaces=replaces or (), confidence=confidence, agent=agent, source=source
+        ).as_dict()
 
     return tools

@@ -23,7 +23,7 @@ def write_tools(vault: Vault) -> Toolset:
     ) -> dict[str, Any]:
         """Save facts, one self-contained sentence each, as bullets in a section of a note; both are created if
         needed. replaces: the text of stale bullets to swap out, or with no facts to retract. Give a confidence
-        under 0.7 when unsure. "quarantined" means it waits for a person: don't retry. Check `similar` in the
+        under 0.7 when unsure. "quarantined" means it waits for a person: don't retry. Check `related` in the
         result for facts that yours outdates."""
         return vault.propose(
             call.caller,
@@ -39,9 +39,9 @@ def write_tools(vault: Vault) -> Toolset:
 
     @tools.tool(offered=writers)
     def record_agent_feedback(
-        call: Call, lesson: str, mistake: str | None = None, agent: str | None = None
+        call: Call, lesson: str, mistake: str | None = None, agent: str | None = None, pin: bool = False
     ) -> dict[str, Any]:
-        """When corrected, record what to do next time and what went wrong. Every later agent sees it in the map."""
-        return vault.record_lesson(call.caller, lesson, mistake=mistake, agent=agent).as_dict()
+        """When corrected, record what to do next time and what went wrong. The map shows the newest and pinned ones."""
+        return vault.record_lesson(call.caller, lesson, mistake=mistake, agent=agent, pin=pin).as_dict()
 
     return tools

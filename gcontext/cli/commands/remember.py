@@ -6,11 +6,21 @@ from gcontext.cli.output import print_write_result, progress_bars
 
 @click.command("remember")
 @click.argument("fact", nargs=-1, required=True)
+@click.option("--topic", help="A word or two that picks or names the note.")
+@click.option("--replaces", multiple=True, help="The text of a bullet that this fact outdates, in any note.")
 @click.option("--confidence", type=float, default=1.0, help="From 0 to 1. A low one sends the fact to review.")
 @click.option("--agent", help="The agent to credit, instead of you.")
 @click.option("--source", help="Where the fact came from.")
 @json_option
-def command(fact: tuple[str, ...], confidence: float, agent: str | None, source: str | None, as_json: bool) -> None:
+def command(
+    fact: tuple[str, ...],
+    topic: str | None,
+    replaces: tuple[str, ...],
+    confidence: float,
+    agent: str | None,
+    source: str | None,
+    as_json: bool,
+) -> None:
     """Save a fact in the note that suits it, or else in the inbox.
 
     Example: gcontext remember "We decided to release on Tuesdays."
@@ -18,5 +28,7 @@ def command(fact: tuple[str, ...], confidence: float, agent: str | None, source:
     vault = open_vault()
     with progress_bars() as progress:
         vault.searcher.catch_up(progress)
-    result = vault.remember(vault.owner(), " ".join(fact), confidence=confidence, agent=agent, source=source)
+    result = vault.remember(
+        vault.owner(), " ".join(fact), topic=topic, replaces=replaces, confidence=confidence, agent=agent, source=source
+    )
     print_write_result(result.as_dict(), as_json)

@@ -1,0 +1,100 @@
+"""Saving one fact: in place of the one that it outdates, as a lesson, or where it belongs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gcontext import limits
+from gcontext.access.caller import Caller
+from gcontext.errors import Busy, Conflict, InvalidArgument, NotFound, clip
+from gcontext.facts.feedback import lesson_edit
+from gcontext.facts.routing import Router, is_inbox
+from gcontext.markdown.facts import Fact, as_bullet_text
+from gcontext.review.results import WriteResult
+from gcontext.review.submit import Writer
+from gcontext.vault import lessons, paths
+from gcontext.vault.change import EditFacts
+from gcontext.vault.projects import project_folder
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+
+class Rememberer:
+    def __init__(self, store: Store, router: Router, writer: Writer) -> None:
+        self._store, self._router, self._writer = store, router, writer
+
+    def remember(
+        self,
+        caller: Caller,
+        fact: str,
+        *,
+        replaces: Sequence[str],
+        topic: str | None,
+        confidence: float,
+        agent: str | None,
+        source: str | None,
+    ) -> WriteResult:
+        intake = self._writer.intake(caller)
+        (text,), stale = intake.facts("fact", [fact]), intake.facts("replaces", replaces)
+        topic = intake.optional("the topic", topic, limits.NAME_CHARS)
+        change = intake.change("remember", confidence=confidence, agent=agent, source=source)
+        view = self._store.view(caller)
+        lesson = lessons.lesson_in(text)
+        holders = [path for path, held in self._router.holders(view, lesson or text) if held.is_bullet]
+        holders = [path for path in holders if not lesson or lessons.holds_lessons(path)]
+        if stale:
+            edits = self._replacing(view, text, lesson, stale, holders)
+        elif holders:
+            return WriteResult("duplicate", holders[0], reason="present", redacted=change.redacted)
+        else:
+            edits = [lesson_edit(view, lesson) if lesson else self._router.file(view, text, topic)]
+        return self._writer.submit(caller, replace(change, edits=tuple(edits), follow=False), anywhere=True)
+
+    def _replacing(
+        self, view: View, text: str, lesson: str | None, stale: Sequence[str], holders: list[str]
+    ) -> list[EditFacts]:
+        """The new fact takes the place of the first old one, unless an earlier call has filed it."""
+        going: dict[str, tuple[str, ...]] = {}
+        for old in stale:
+            path, found = self._find(view, old)
+            going[path] = (*going.get(path, ()), found.text)
+        first = next(iter(going))
+        if lessons.holds_lessons(first):
+            lesson = lesson or text
+            is_pinned = any(map(lessons.is_pinned, going[first]))
+            text = as_bullet_text(lessons.lesson_entry(lesson, "", pinned=is_pinned))
+        key = lessons.key_of(first, text)
+        filed = [path for path in holders if not is_inbox(path) or path == first]
+        if any(lessons.key_of(first, old) == key for old in going[first]):
+            filed = []  # it names itself, and must not be retracted for that
+        edits = [EditFacts(path, replaces=olds) for path, olds in going.items()]
+        if filed:
+            return edits
+        if lesson and not lessons.holds_lessons(first):
+            return [lesson_edit(view, lesson), *edits]
+        unfiled = (EditFacts(path, replaces=(text,)) for path in holders if is_inbox(path) and path != first)
+        return [replace(edits[0], facts=(text,)), *edits[1:], *unfiled]
+
+    def _find(self, view: View, old: str) -> tuple[str, Fact]:
+        found = self._router.holders(view, old)
+        bullets = [(path, fact) for path, fact in found if fact.is_bullet]
+        home = project_folder(view)
+        bullets = [pair for pair in bullets if home and pair[0].startswith(f"{home}/")] or bullets
+        if len(bullets) > 1:
+            raise Conflict(
+                f"'{clip(old)}' is in {len(bullets)} notes: {', '.join(clip(path) for path, _ in bullets[:10])}",
+                "Call propose_context_update with `path` and `replaces` for each one in which it is wrong.",
+            )
+        if bullets and not paths.takes_writes(bullets[0][0]):
+            raise InvalidArgument(f"'{clip(old)}' is in {bullets[0][0]}, which agents don't change", "Ask a person to.")
+        if bullets:
+            return bullets[0]
+        if found:
+            raise InvalidArgument(f"'{clip(old)}' is prose in {found[0][0]}, not a bullet", "Change it with edit_note.")
+        near, complete = self._router.closest(view, old)
+        if not complete:
+            raise Busy(f"'{clip(old)}' is not in the notes that are indexed so far", "Try again in a moment.")
+        listed = "; ".join(f"'{clip(other.fact.text, 400)}' in {other.path}" for other in near)
+        raise NotFound(
+            f"no note has the bullet '{clip(old)}', so nothing was saved",
+            f"Near matches: {listed}." if near else "Copy its text from recall, or leave `replaces` out.",
+        )

@@ -1,0 +1,71 @@
+"""The facts that a write may have outdated. The caller judges them: nothing is dropped on a guess."""
+
+import logging
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gcontext import limits
+from gcontext.errors import GcontextError
+from gcontext.history.authorship import Authorship
+from gcontext.markdown.facts import Fact
+from gcontext.review.results import Related, WriteResult
+from gcontext.search.searcher import Searcher
+from gcontext.vault.change import EditFacts
+from gcontext.vault.draft import Draft
+from gcontext.vault.lessons import key_of
+
+if TYPE_CHECKING:
+    from gcontext.search.finder import Finder
+
+logger = logging.getLogger(__name__)
+
+EACH = 3
+_TEXT_CHARS, _ROOM_BYTES = 2_000, 16_000
+_HINT = "If a related fact is now wrong, call remember with your fact again and that one's text in `replaces`."
+_PROSE_HINT = " Use edit_note for one that is not a bullet."
+
+
+class Relater:
+    def __init__(self, searcher: Searcher, authorship: Authorship) -> None:
+        self._searcher, self._authorship = searcher, authorship
+
+    def relate(self, draft: Draft, result: WriteResult) -> WriteResult:
+        """The write is made already, so nothing that goes wrong here may report it as failed."""
+        if not all(isinstance(edit, EditFacts) for edit in draft.change.edits):
+            return result
+        try:
+            return self._with_related(draft, result)
+        except (GcontextError, OSError) as error:
+            logger.warning("Related facts were not looked for: %s", error)
+            return result
+
+    def _with_related(self, draft: Draft, result: WriteResult) -> WriteResult:
+        """Looks at the notes as they were before the write, so the facts of one call are not each other's."""
+        added, removed = draft.facts
+        moved = {key_of(path, fact.text) for path, fact in removed}
+        new = [draft.redact(fact.text) for path, fact in added if key_of(path, fact.text) not in moved]
+        if not new:
+            return result
+        view, going = draft.view, {(path, fact.start) for path, fact in removed}
+
+        def find(finder: "Finder") -> list[tuple[str, Fact]]:
+            from gcontext.search.neighbours import Neighbours
+
+            neighbours = Neighbours(finder, view)
+            lists = [
+                neighbours.closest(text, EACH, lambda path, fact: (path, fact.start) not in going)
+                for text in new[: limits.FACTS_PER_CALL]
+            ]
+            # Each fact's closest comes before any fact's second, in case the reply runs out of room.
+            return [*dict.fromkeys(found[rank][:2] for rank in range(EACH) for found in lists if rank < len(found))]
+
+        related, room, has_prose = [], _ROOM_BYTES, False
+        for path, fact in self._searcher.ask(view, find)[0]:
+            text = fact.text[:_TEXT_CHARS]
+            room -= len((path + text).encode(errors="replace")) + 100
+            if room < 0:
+                break
+            origin = self._authorship.lines(view, path, [fact.line]).get(fact.line)
+            related.append(Related(path, text, *((origin.date, origin.agent) if origin else ("unknown", "unknown"))))
+            has_prose |= not fact.is_bullet
+        return replace(result, related=tuple(related), hint=_HINT + _PROSE_HINT * has_prose) if related else result
