@@ -16,7 +16,6 @@ from gcontext.vault import paths
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, Rewrite, stored_at
 from gcontext.vault.draft import Draft
-from gcontext.vault.projects import code_around
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
 
@@ -35,7 +34,7 @@ class Projects:
         name = name.strip().removeprefix(f"{PROJECTS}/").rstrip("/")
         if not is_project_name(name) or self._store.redactor()(name) != name:
             raise InvalidArgument("that is not a project's name", NAME_RULE)
-        code = code_around(folder)
+        code = CodeRepository.around_code(folder)
         if code is None:
             raise InvalidArgument(f"{folder} is not in a git repository", "Run this in the project's code repository.")
         tie = _tie(name, code)

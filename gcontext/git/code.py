@@ -1,5 +1,6 @@
 """A code repository that someone works in. It is only asked about, through git, so any kind of repository will do."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,16 @@ from gcontext.git.addresses import canonical, local_folder, ssh_aliases
 from gcontext.git.plumbing import Git
 from gcontext.git.support import locate
 
+IN_REPO_FOLDER = ".memory"
 _HOPS = 3
+_SOURCE = re.compile(
+    r"\.(?:py|pyi|ipynb|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|clj|cs|fs|vb|[ch](?:c|pp|xx|h)?|mm?|swift|rb|php"
+    r"|exs?|erl|hs|ml|lua|pl|r|jl|dart|zig|nim|sh|ps1|sql|tf|sol)$"
+)
+# Every code repository has these.
+_NO_NOTE = re.compile(
+    r"(?:^|/)(?:readme|changelog|contributing|licen[cs]e|security|code_of_conduct|claude|agents|gemini)\.md$"
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,40 @@ class CodeRepository:
             if located:
                 return cls(root, *located)
         return None
+
+    @classmethod
+    def around_code(cls, folder: Path) -> "CodeRepository | None":
+        """From inside a vault that `init --in-repo` made, it is the code that holds the vault."""
+        code = cls.around(folder)
+        return cls.around(code.root.parent) if code and code.root.name == IN_REPO_FOLDER else code
+
+    @property
+    def memory_folder(self) -> Path:
+        """Where `init --in-repo` puts the vault. All worktrees share the main one's."""
+        return (self.common_dir.parent if self.common_dir.name == ".git" else self.root) / IN_REPO_FOLDER
+
+    def files(self) -> list[str]:
+        """Those that it tracks or could add."""
+        return list(Git(self.root).files("--cached", "--others", "--exclude-standard"))
+
+    def ignore(self, path: str) -> None:
+        """In this clone alone. `path` is from its top, and has no wildcard."""
+        exclude = self.common_dir / "info" / "exclude"
+        exclude.parent.mkdir(exist_ok=True)
+        present, rule = exclude.read_bytes() if exclude.exists() else b"", f"/{path}".encode()
+        if rule not in present.split():
+            exclude.write_bytes(re.sub(rb"(?<=[^\n])\Z", b"\n", present) + rule + b"\n")
+
+    def is_mostly_code(self) -> bool:
+        files = [path.lower() for path in self.files() if "/." not in f"/{path}"]
+        notes = sum(path.endswith(".md") and not _NO_NOTE.search(path) for path in files)
+        return sum(bool(_SOURCE.search(path)) for path in files) > notes
+
+    def own_settings(self, pattern: str) -> list[tuple[str, str]]:
+        """Those of its own git config whose keys match."""
+        listed = Git(self.root)("config", "--local", "--includes", "-z", "--get-regexp", pattern, check=False)
+        entries = (entry.partition("\n") for entry in listed.split("\0")[:-1])
+        return [(key, value if has_value else "true") for key, has_value, value in entries]
 
     def superproject(self) -> "CodeRepository | None":
         outer = self.around(self.root.parent)

@@ -11,6 +11,8 @@ from gcontext.yamltext import YamlProblem
 
 HEADS = "refs/heads/"
 BRANCH_CONFIG = "gcontext.branch"
+SHARED_REMOTE = "gcontext.sharedRemote"
+"""Set where the remote's other branches are code."""
 
 
 def find_vault_ref(repository: Repository) -> str | None:
@@ -31,7 +33,8 @@ def vault_ref(repository: Repository) -> str:
     ref = find_vault_ref(repository)
     if ref is None:
         raise NotFound(
-            f"{repository.folder} has no committed {SETTINGS_FILE}", "Run `gcontext init` to make it a vault."
+            f"{repository.folder} has no committed {SETTINGS_FILE}",
+            "Pass --vault DIR, or run `gcontext init` to make a vault.",
         )
     return ref
 

@@ -11,7 +11,9 @@ from typing import Literal
 from gcontext.errors import Busy, Forbidden, InvalidArgument, NotFound
 from gcontext.git.command import GitTimedOut, run_git, without_credentials
 from gcontext.git.repository import Repository
-from gcontext.settings.branch import HEADS
+from gcontext.ledger.layout import BRANCHES as LEDGERS
+from gcontext.review.proposal import PROPOSALS
+from gcontext.settings.branch import HEADS, SHARED_REMOTE, vault_ref
 
 TRANSFER_SECONDS = 300.0
 _USUAL_SECONDS = 20.0
@@ -88,7 +90,11 @@ class Remote:
 
     def fetch(self, timeout: float = TRANSFER_SECONDS) -> None:
         """Bring the remote-tracking branches up to date."""
-        everything = "--prune", "--", self.name, f"+{HEADS}*:{self._tracking}*"
+        patterns = [f"{HEADS}*"]
+        if self._repository.config(SHARED_REMOTE):  # only a pattern may match nothing, so the branch is one too
+            patterns = [f"{prefix}*" for prefix in (vault_ref(self._repository), PROPOSALS, LEDGERS)]
+        refspecs = (f"+{pattern}:{self._tracking}{pattern.removeprefix(HEADS)}" for pattern in patterns)
+        everything = "--prune", "--", self.name, *refspecs
         try:
             self._fetch(min(timeout, _USUAL_SECONDS), *everything)
         except _TooSlow:

@@ -11,8 +11,6 @@ from gcontext.settings.shared import Settings
 from gcontext.vault.paths import FolderPath
 from gcontext.vault.view import View
 
-IN_REPO_FOLDER = ".memory"
-
 
 @dataclass(frozen=True)
 class Workplace:
@@ -44,15 +42,9 @@ def named_project(view: View, name: str) -> str:
     )
 
 
-def code_around(folder: Path) -> CodeRepository | None:
-    """From inside a vault that `init --in-repo` made, it is the code that holds the vault."""
-    code = CodeRepository.around(folder)
-    return CodeRepository.around(code.root.parent) if code and code.root.name == IN_REPO_FOLDER else code
-
-
 def find_workplace(settings: Settings, folder: Path, vault_root: Path | None) -> Workplace:
     """A submodule that is no project of its own is part of the one that holds it."""
-    innermost = code = code_around(folder)
+    innermost = code = CodeRepository.around_code(folder)
     while code and settings.projects:
         if project := project_of(settings, code):
             return Workplace(project.name, code.root)

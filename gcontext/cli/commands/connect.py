@@ -8,6 +8,7 @@ from gcontext.cli.context import ACCESS, ROLE, json_option, open_vault, personal
 from gcontext.cli.output import print_json, say
 from gcontext.clients.settings_files import settings_file
 from gcontext.clients.snippets import CLIENTS, NAME
+from gcontext.git.code import IN_REPO_FOLDER, CodeRepository
 
 if TYPE_CHECKING:
     from gcontext.clients.connecting import ClientConnection
@@ -61,11 +62,14 @@ def command(
         raise click.UsageError("--capture goes with `connect claude-code --write`.")
     from gcontext.clients.connecting import WAYS_ROUND, connect
     from gcontext.clients.entries import occupant_of, present_entry
-    from gcontext.vault.projects import IN_REPO_FOLDER
 
     vault = open_vault()
     chosen = CLIENTS[client]
-    file = settings_file(chosen, scope, Path.cwd(), Path.home(), os.environ) if write or chosen.user_file else None
+    # Memory that travels with some code is not offered in other repositories, whose facts would travel with it.
+    code = CodeRepository.around_code(Path.cwd()) if vault.repository.folder.name == IN_REPO_FOLDER else None
+    code = code if code and chosen.project_file and code.memory_folder == vault.repository.folder else None
+    here, scope = (code.root, scope or "project") if code else (Path.cwd(), scope)
+    file = settings_file(chosen, scope, here, Path.home(), os.environ) if write or chosen.user_file else None
     made = connect(
         vault,
         chosen,
@@ -83,9 +87,11 @@ def command(
     occupant = occupant_of(present_entry(chosen, file, name), vault) if file and not write else None
     if occupant and occupant.is_live:
         made.notes.append(f"Mind that `{name}` in {file} is {occupant.title}. {WAYS_ROUND}")
-    is_everywhere = write and file and chosen.project_file and file != Path.cwd() / chosen.project_file
-    if is_everywhere and vault.repository.folder.name == IN_REPO_FOLDER:
-        made.notes.append("It is now offered in every folder. `--scope project` keeps it to this repository.")
+    if code and scope == "project":
+        for written in made.written:  # they hold this machine's paths
+            code.ignore(written.relative_to(code.root).as_posix())
+    elif write and vault.repository.folder.name == IN_REPO_FOLDER:
+        made.notes.append("This repository's memory is now offered in every folder. `--name` tells it from others.")
     if not as_json:
         _print(made, file)
     tools = made.test(vault).tools if test else None

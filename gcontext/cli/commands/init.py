@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from gcontext.cli.choosing import adopt_option, chosen_folder
 from gcontext.cli.context import given_folder, json_option
 from gcontext.cli.output import print_json, say
 from gcontext.cli.setting_up import prepare
@@ -9,13 +10,16 @@ from gcontext.cli.setting_up import prepare
 
 @click.command("init")
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option("--in-repo", is_flag=True, help="In a code repository: on its own branch, memory, at .memory/.")
+@adopt_option
 @json_option
-def command(folder: Path | None, as_json: bool) -> None:
+def command(folder: Path | None, in_repo: bool, adopt: bool, as_json: bool) -> None:
     """Create a vault, or adopt existing notes. Safe to repeat.
 
     Example: gcontext init ~/notes
     """
-    _, report = prepare(folder or given_folder() or Path.cwd())
+    start = folder or (None if in_repo else given_folder()) or Path.cwd()
+    _, report = prepare(chosen_folder(start, in_repo=in_repo, adopt=adopt))
     if as_json:
         print_json(report)
     else:

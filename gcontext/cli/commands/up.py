@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from gcontext.cli.choosing import adopt_option, chosen_folder
 from gcontext.cli.commands.serve import config_option, listen_option, toolsets_option
 from gcontext.cli.context import enclosing_vault, given_folder
 from gcontext.cli.output import warn
@@ -13,12 +14,16 @@ from gcontext.cli.setting_up import prepare
 @listen_option
 @toolsets_option
 @config_option
-def command(folder: Path | None, listen: str | None, toolsets: tuple[str, ...], config: Path | None) -> None:
+@adopt_option
+def command(
+    folder: Path | None, listen: str | None, toolsets: tuple[str, ...], config: Path | None, adopt: bool
+) -> None:
     """Create or adopt a vault if needed, serve it, and say how to connect.
 
     Example: gcontext up my-vault
     """
-    vault, report = prepare(folder or given_folder() or enclosing_vault() or Path.cwd(), config, index=False)
+    folder = chosen_folder(folder or given_folder() or enclosing_vault() or Path.cwd(), adopt=adopt)
+    vault, report = prepare(folder, config, index=False)
     warn(report["message"])
     from gcontext.cli.serving import run_http
 
