@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gcontext import limits
+from gcontext.access.allow_list import AllowList, secrets_of
 from gcontext.access.audit import AuditLog
 from gcontext.access.caller import Access, Caller, Role, lowest_role
 from gcontext.access.gate import Gate
@@ -35,7 +36,6 @@ from gcontext.history.provenance import Provenance
 from gcontext.history.undo import Undo
 from gcontext.markdown.merge import merge_cleanly
 from gcontext.names import fold
-from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.review.proposals import Proposals
 from gcontext.review.quarantine import Quarantine
 from gcontext.review.related import Relater
@@ -81,7 +81,7 @@ class Vault:
         self.environ = environ or {}
         self._working_dir = Path(working_dir) if working_dir else None
         self.local = load_local(Path(config or repository.state_dir / LOCAL_FILE), required=bool(config))
-        self.secrets = SecretsFile(repository.root or repository.folder)
+        self.secrets = secrets_of(repository)
         self.settings = SettingsReader(repository)
         self.gate = Gate(repository.state_dir)
         self.store = store = Store(
@@ -96,6 +96,7 @@ class Vault:
         self.keyring = Keyring(repository, self.local, self.environ)
         self.audit = AuditLog(repository)
         self.usage = UsageLog(repository)
+        self.allow_list = AllowList(repository, self.ref, self.secrets, self.gate)
         self.members = Members(repository, self.ref, self.gate)
         self.tokens = Tokens(repository, self.ref, self.keyring, self.settings, self.usage, self.secrets, self.gate)
 

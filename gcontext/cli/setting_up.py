@@ -6,6 +6,7 @@ from typing import Any
 from gcontext.app import Vault, equip
 from gcontext.cli.context import open_vault
 from gcontext.cli.output import progress_bars, warn
+from gcontext.redaction.known import ALLOW_HINT
 from gcontext.vault.setup import set_up
 
 _SAID = {
@@ -34,6 +35,6 @@ def prepare(folder: Path, config: Path | None = None, *, index: bool = True) -> 
     if left_out:
         warn("These files were left uncommitted, so agents can't see them:")
         warn("\n".join(f"  {file['path']}: {file['reason']}" for file in left_out))
-        warn("Move any secret to secrets.env, which git ignores, and then commit the file.")
+        warn(f"Move any secret to secrets.env, which git ignores, and then commit the file. {ALLOW_HINT}")
     said = _SAID[report.outcome].format(folder=report.folder)
     return vault, {"vault": str(report.folder), "outcome": report.outcome, "message": said, "left_out": left_out}

@@ -11,9 +11,10 @@ from gcontext.connections.variables import installer_variables
 from gcontext.errors import Forbidden, MissingSecret
 from gcontext.files import Fresh
 from gcontext.memo import Memo
+from gcontext.redaction.known import Known
 from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import Secret, find_secrets
-from gcontext.redaction.secrets_file import SECRETS_FILE, SHORTEST_REDACTED
+from gcontext.redaction.secrets_file import SECRETS_FILE, SHORTEST_REDACTED, is_setting
 from gcontext.vault.setup import exclude_secrets_file
 
 logger = logging.getLogger(__name__)
@@ -71,7 +72,7 @@ class Secrets:
 
     def in_files(self, own: Collection[str] = ()) -> OutputScrubber:
         """Finds the values that no file may hold. A short one counts only if it is `own`, and no word or number."""
-        values = self._file.values()
+        values = {name: value for name, value in self._file.values().items() if not is_setting(name, value)}
 
         def telling(name: str, text: str) -> bool:
             if len(text) >= SHORTEST_REDACTED:
@@ -86,14 +87,15 @@ class Secrets:
 
     def find(self, path: str, text: str, own: Collection[str] = ()) -> list[Secret]:
         """Values from secrets.env, and whatever else has the shape of a secret."""
-        shaped = find_secrets_in_python(text) if path.endswith(".py") else find_secrets(text)
+        allowed = Known(allowed=self._file.known().allowed)
+        shaped = (find_secrets_in_python if path.endswith(".py") else find_secrets)(text, allowed)
         return self.in_files(own).find(text) + shaped
 
     def _output_scrubber(self, values: dict[str, str], own: Collection[str]) -> OutputScrubber:
         pairs = [
             (name, text)
             for name, value in values.items()
-            if name in own or len(value) >= SHORTEST_REDACTED
+            if name in own or (len(value) >= SHORTEST_REDACTED and not is_setting(name, value))
             for text in (value, *parts_of(value))
             if name in own or len(text) >= _SHORTEST_PASSWORD
         ]

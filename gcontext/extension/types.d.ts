@@ -27,7 +27,9 @@ interface Markers {
 
 /** An entry of rules.json. */
 interface SecretRule {
+  name: string;
   hints: string[];
+  excuses?: string[];
   pattern: string;
   ignoreCase?: boolean;
   needs?: string;

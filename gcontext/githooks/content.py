@@ -10,6 +10,7 @@ from gcontext.githooks.fault import Fault
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.lines import shared_ends
 from gcontext.names import fold
+from gcontext.redaction.known import ALLOW_HINT, ALLOWED_FOLDER, Known
 from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import Secret, find_secrets, find_secrets_in_bytes
 from gcontext.redaction.secrets_file import SECRETS_FILE
@@ -19,8 +20,8 @@ SETTINGS_FILE = "gcontext.yaml"
 _CONTEXT_CHARS = 8_000  # more than a private key, the longest secret that spans lines
 _OUR_JSON = re.compile(r"events/[0-9]{10}\.jsonl|context\.json|\.gcontext/.*\.json")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_STAGED = f"Move it to {SECRETS_FILE}, which git ignores, and stage the file again."
-_COMMITTED = "Revoke the secret, then rewrite that commit without it: see docs/history.md."
+_STAGED = f"Move it to {SECRETS_FILE}, which git ignores, and stage the file again. {ALLOW_HINT}"
+_COMMITTED = f"Revoke the secret, then rewrite that commit without it: see docs/history.md. {ALLOW_HINT}"
 _ADOPTED = "It is older than the vault. Revoke it, then accept it with `gcontext verify --since`: see docs/history.md."
 _RENAME_SOURCES = 200
 
@@ -29,6 +30,12 @@ class _Find(NamedTuple):
     problem: str
     kind: str
     value: str
+
+
+def with_allowed(git: Git, tip: str, known: Collection[str]) -> Known:
+    """Hooks read the allow-list through git, since opening the vault would slow every commit."""
+    names = git.value("ls-tree", "--name-only", f"{tip}:{ALLOWED_FOLDER}").split()
+    return Known(known, frozenset(name.removesuffix(".json") for name in names))
 
 
 def secret_faults(git: Git, commits: Sequence[RawCommit], known: Collection[str]) -> Iterator[Fault]:

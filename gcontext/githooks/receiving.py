@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from gcontext.git.plumbing import Git
-from gcontext.githooks.content import SETTINGS_FILE, secret_faults, settings_faults
+from gcontext.githooks.content import SETTINGS_FILE, secret_faults, settings_faults, with_allowed
 from gcontext.githooks.fault import Fault
 from gcontext.githooks.reverts import silent_reverts
 
@@ -29,10 +29,10 @@ class Update(NamedTuple):
 
 def push_faults(git: Git, updates: Sequence[Update], known: Collection[str]) -> Iterator[Fault]:
     tips = [update.new for update in updates if update.new]
-    if tips:
-        yield from secret_faults(git, git.commits(tips, "--not", "--all"), known)
     main = _main_ref(git, updates)
     main_tip = next((update.new for update in updates if update.ref == main and update.new), main)
+    if tips:
+        yield from secret_faults(git, git.commits(tips, "--not", "--all"), with_allowed(git, main_tip, known))
     for update in updates:
         if update.ref.startswith(LEDGERS):
             yield from _ledger_faults(git, update, main_tip)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from gcontext.access.allow_list import secrets_of
 from gcontext.access.gate import Gate
 from gcontext.errors import NotFound, clip
 from gcontext.git.plumbing import Git
@@ -17,7 +18,6 @@ from gcontext.ledger import integrity, layout
 from gcontext.ledger.archive import context_tips
 from gcontext.ledger.purges import PURGES
 from gcontext.redaction.redactor import Redactor
-from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.review.proposal import PROPOSALS
 from gcontext.settings.branch import find_vault_ref, vault_ref
 from gcontext.settings.shared import SETTINGS_FILE
@@ -43,7 +43,7 @@ def verify(folder: Path, since: str | None = None) -> Verdict:
     """
     repository = Repository(folder)
     Gate(repository.state_dir).check()
-    git, known = repository.git, SecretsFile(repository.root or repository.folder).known()
+    git, known = repository.git, secrets_of(repository).known()
     contexts = context_tips(repository)
     tip = _tip(repository, is_a_ledger=bool(contexts))
     faults: list[Fault] = []

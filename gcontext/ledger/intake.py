@@ -9,6 +9,7 @@ from typing import Any
 from gcontext import limits
 from gcontext.errors import InvalidArgument, TooLarge
 from gcontext.ledger.model import json_line
+from gcontext.redaction.known import Known, allowed_by
 from gcontext.redaction.redactor import Redactor
 from gcontext.redaction.scanner import find_secrets, find_secrets_in_bytes
 
@@ -148,7 +149,7 @@ class Scrubber(Redactor):
         assignment = _as_assignment(label, value)
         shift = len(label) + len('": "')
         # Only a secret that fills the value, or follows a scheme such as `Basic`, is given away by the label.
-        for start, end, _ in find_secrets(assignment):
+        for start, end, _ in find_secrets(assignment, Known(allowed=allowed_by(self._known))):
             start, end = start - shift, end - shift
             if start >= 0 and end == min(len(value), _PAIRED_CHARS) and re.fullmatch(r"(\w+ +)?", value[:start]):
                 number = self._numbers.setdefault(value[start:], len(self._numbers) + 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gcontext import clock
+from gcontext.access.allow_list import secrets_of
 from gcontext.access.signing import Keyring
 from gcontext.errors import Forbidden, NotFound, clip
 from gcontext.git.repository import Repository
@@ -17,7 +18,6 @@ from gcontext.ledger.model import Context
 from gcontext.ledger.participant import AppendQueue, Participant, Parts
 from gcontext.ledger.store import LedgerStore
 from gcontext.ledger.waiting import Waiters
-from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.settings.local import LOCAL_FILE, LocalSettings, load_local
 
 
@@ -36,7 +36,7 @@ class Ledger:
         self._verifier = Verifier(keyring)
         self.branches = GitStore(repository)
         store = self.branches if store is None else store
-        secrets = SecretsFile(repository.root or repository.folder)
+        secrets = secrets_of(repository)
         self.parts = Parts(store, keyring, secrets.known, Waiters(store), AppendQueue(store))
 
     @classmethod

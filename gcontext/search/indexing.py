@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gcontext import limits
+from gcontext.access.allow_list import secrets_of
 from gcontext.errors import Busy
 from gcontext.files import json_bytes, read_json, write_atomically
 from gcontext.git.lock import Lock
@@ -145,7 +146,7 @@ def _build_for_parent(folder: str, ref: str) -> None:
     if hasattr(os, "nice"):
         os.nice(5)
     repository = Repository(Path(folder))
-    Indexer(repository, ref, SecretsFile(repository.root or repository.folder)).build()
+    Indexer(repository, ref, secrets_of(repository)).build()
 
 
 if __name__ == "__main__":

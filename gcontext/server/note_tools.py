@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, WithJsonSchema
 
 from gcontext.app import Vault
-from gcontext.server.tools import Call, Texts, Toolset, writers
+from gcontext.server.tools import Call, Texts, Toolset, check_items, count_items, writers
 
 
 def _as_edits(value: object) -> object:
@@ -15,6 +15,7 @@ def _as_edits(value: object) -> object:
     if isinstance(value, str):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+        check_items(count_items(value))
     return [value] if isinstance(value, dict) else value
 
 

@@ -11,12 +11,28 @@ from typing import Annotated, Any, TypeVar
 from mcp import types
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, create_model
 
+from gcontext import limits
 from gcontext.access.caller import Caller
-from gcontext.errors import InvalidArgument, clip
+from gcontext.errors import InvalidArgument, TooLarge, clip
 
 F = TypeVar("F", bound=Callable[..., Any])
 Budgets = Callable[[Caller, Mapping[str, Any]], Sequence[tuple[str, int]]]
 """The (key, calls a minute) pairs that a call with these raw arguments counts against."""
+
+
+def check_items(count: int) -> None:
+    if count > limits.ITEMS_PER_CALL:
+        raise TooLarge(
+            f"the call has {count:,} arguments or items of a list; the limit is {limits.ITEMS_PER_CALL:,}",
+            "Send fewer, in several calls if need be.",
+        )
+
+
+def count_items(value: object) -> int:
+    """The items of a list, and theirs. No argument's type looks deeper."""
+    items = value if isinstance(value, list) else [value]
+    check_items(len(items))
+    return len(items) + sum(len(item) for item in items if isinstance(item, list | dict))
 
 
 def _as_list(value: object) -> object:
@@ -26,6 +42,7 @@ def _as_list(value: object) -> object:
     with suppress(ValueError, RecursionError):
         decoded = json.loads(value) if value.lstrip().startswith("[") else None
         if isinstance(decoded, list) and all(isinstance(item, str) for item in decoded):
+            check_items(len(decoded))
             return decoded
     return [value]
 
@@ -99,7 +116,12 @@ class Tool:
         return self.listing.model_copy(update={"input_schema": bare})
 
     def parse(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
-        known = self._arguments.model_fields
+        known, schemas = self._arguments.model_fields, self.listing.input_schema["properties"]
+        # Validation builds an error for each bad item, at a kilobyte apiece.
+        check_items(len(arguments))
+        for name in arguments.keys() & schemas.keys():
+            if schemas[name].get("type") == "array":
+                check_items(count_items(arguments[name]))
         # Models send null for an optional argument that they mean to leave out.
         given = {
             name: value

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from gcontext import clock, limits
+from gcontext.access.allow_list import secrets_of
 from gcontext.access.caller import Role
 from gcontext.access.members import Member, as_name, member_file
 from gcontext.errors import InvalidArgument
@@ -165,7 +166,7 @@ def _ignore_rule(repository: Repository, ref: str, transaction: Transaction) -> 
 
 def _uncommitted_notes(repository: Repository, ref: str, root: Path) -> dict[str, str]:
     """What to commit in a repository is its owner's choice, but they should know what agents won't see."""
-    checkout, known = repository.checkout_of(ref), SecretsFile(root).known()
+    checkout, known = repository.checkout_of(ref), secrets_of(repository).known()
     return {
         file.path: _obstacle(root, file.path, known) or "is new or changed since the last commit"
         for file in (uncommitted(checkout) if checkout else ())

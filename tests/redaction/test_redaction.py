@@ -58,6 +58,33 @@ ORDINARY = [
     "token = get_token(user2)\nPWD=/home/me\nkey: value1\nPASSWORD=[REDACTED_SECRET_1]",
     "A key starts with -----BEGIN PRIVATE KEY----- and ends with -----END PRIVATE KEY-----.",
 ]
+POINTERS = [
+    *("ERC-20", "BEP20", "RS256", "AES-256-GCM", "Ed25519", "OAuth2", "1Password", "KeePassXC", "in Bitwarden"),
+    *("~/.ssh/id_ed25519", "/etc/ssl/private/web2.key", "C:\\keys\\app1.pfx", "gcp-sa2.json", "./k8s/tls"),
+    *("op://Dev/db2/password", "vault:secret/data/s3#key", "arn:aws:secretsmanager:eu-west-1:1:secret:db"),
+    *("prod/s3/password", "S3_SECRET_KEY", "k8s-db-credentials", "stored in the team vault", "expired"),
+]
+NO_POINTERS = ["1Password!", "1Password9", "ERC-20x9Qz", f"/{noise(39)}", f"{noise(9)}/{noise(30)}", "vault:hunter2"]
+
+
+@pytest.mark.parametrize("form", ["Token: {}", "private_key: `{}`", '"password": "{}"', "DB_PASSWORD={}"])
+def test_a_name_of_a_secret_or_a_pointer_to_one_stays(form):
+    pointers = [pointer for pointer in POINTERS if " " not in pointer or '"' in form]
+    assert [pointer for pointer in pointers if Redactor()(form.format(pointer)) != form.format(pointer)] == []
+    assert [value for value in NO_POINTERS if value in Redactor()(form.format(value))] == []
+
+
+def test_settings_in_secrets_env_are_no_secrets(tmp_path):
+    key, user = noise(24), noise(20, seed=1)
+    (tmp_path / "secrets.env").write_text(
+        "APP_ENV=production\nDB_USER=postgres\nAWS_REGION=eu-central-1\nAPI_URL=https://api.example.com\n"
+        f"DB_HOST=localhost\nDB_PASSWORD=sunflower\nKEY={key}\nSMTP_USER={user}\nDB_URL=pg://app:sunny@db/app\n"
+    )
+    redact = Redactor(SecretsFile(tmp_path).known())
+    kept = "The reproduction needs postgresql, sunflowers and production at https://api.example.com in eu-central-1"
+    assert redact(kept) == kept
+    for text in (f"a{key}b", user, "a sunflower.", "mysql -psunflower", "x\\nsunflower", "pg://app:sunny@db/app"):
+        assert "REDACTED" in redact(text)
 
 
 @pytest.mark.parametrize("number", range(len(WHOLE)))

@@ -1,5 +1,6 @@
 // What is taken out of a message before it is stored: secrets, and our own prefilled text.
 
+const LONGEST_EXCUSED = 300;
 const ASCII_SPACE = " \\t\\n\\r\\f\\v";
 
 /**
@@ -21,8 +22,11 @@ function compile(pattern, flags) {
  * @returns {(text: string) => string}
  */
 export function redactor(rules) {
-  const compiled = rules.map(({ hints, pattern, ignoreCase, needs, unless }) => ({
+  const compiled = rules.map(({ name, hints, pattern, ignoreCase, needs, unless }) => ({
     hints,
+    excuses: rules
+      .filter((other) => other.excuses?.includes(name))
+      .map((excuse) => compile(excuse.pattern, excuse.ignoreCase ? "i" : "")),
     pattern: compile(pattern, ignoreCase ? "dgi" : "dg"),
     needs: needs ? compile(needs) : null,
     unless: unless ? compile(unless) : null,
@@ -33,12 +37,13 @@ export function redactor(rules) {
     const lowered = text.toLowerCase();
     /** @type {[number, number][]} */
     const found = [];
-    for (const { hints, pattern, needs, unless } of compiled) {
+    for (const { hints, excuses, pattern, needs, unless } of compiled) {
       if (!hints.some((hint) => lowered.includes(hint))) continue;
       for (const match of text.matchAll(pattern)) {
         const span = match.indices?.[1] ?? [match.index, match.index + match[0].length];
         const value = text.slice(...span);
-        if ((!needs || needs.test(value)) && !unless?.test(value)) found.push(span);
+        const excused = value.length <= LONGEST_EXCUSED && excuses.some((excuse) => excuse.test(value));
+        if ((!needs || needs.test(value)) && !unless?.test(value) && !excused) found.push(span);
       }
     }
     /** @type {[number, number][]} */
