@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pygit2
 
-from gcontext.errors import Busy, NotFound
+from gcontext.errors import Busy, GcontextError, NotFound
 from gcontext.files import Fresh
 from gcontext.git.damage import Damaged
 
@@ -46,6 +46,11 @@ class Refs:
     def anchor(self, ref: str) -> None:
         """From now on it is an error for `ref` to be absent, which would otherwise read as an empty vault."""
         self._anchors.add(ref)
+
+    def is_lost(self, ref: str) -> bool:
+        """Whether a branch is absent although its reflog is there. Deleting or renaming one takes that along."""
+        log = self.common_dir / "logs" / ref
+        return log.is_file() and log.stat().st_size > 0 and self._raw.references.get(ref) is None
 
     def renamed_to(self, ref: str) -> str | None:
         """What `git branch -m` has made of a branch. Its reflog goes along, and tells."""
@@ -116,7 +121,9 @@ class Refs:
     def _before_retry(self) -> None:
         """Called between attempts at a swap."""
 
-    def _gone(self, ref: str) -> NotFound:
+    def _gone(self, ref: str) -> GcontextError:
+        if self.is_lost(ref):
+            return Damaged(f"{ref} is lost")
         branch = ref.removeprefix("refs/heads/")
         if renamed := (self.renamed_to(ref) or "").removeprefix("refs/heads/"):
             return NotFound(

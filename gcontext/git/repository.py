@@ -109,7 +109,7 @@ class Repository(Refs):
     def cut_off_at(self) -> frozenset[str]:
         """The oldest commits of a shallow clone, whose parents it lacks."""
         shallow = self.common_dir / "shallow"
-        return frozenset(shallow.read_text(encoding="ascii").split()) if shallow.exists() else frozenset()
+        return frozenset(shallow.read_text("ascii", "replace").split()) if shallow.exists() else frozenset()
 
     def fetched(self, ref: str) -> str:
         """The remote-tracking name of a branch, or of a prefix of branches."""
@@ -163,15 +163,20 @@ class Repository(Refs):
             return self._own_checkout
         return next((checkout for checkout in self._other_checkouts() if checkout.holds(ref)), None)
 
+    def checkouts(self) -> list[Checkout]:
+        others = (checkout for checkout in self._other_checkouts() if checkout.root.resolve() != self.root)
+        return [*filter(None, [self._own_checkout]), *others]
+
     @contextmanager
-    def lock(self, name: str = VAULT_LOCK, timeout: float = WAIT_SECONDS) -> Iterator[None]:
+    def lock(self, name: str = VAULT_LOCK, timeout: float = WAIT_SECONDS, *, recover: bool = True) -> Iterator[None]:
         """Hold a named lock, having first finished whatever its last holder left undone."""
         self._keep_state_dir()
         with self._guard:
             if name not in self._locks:
                 self._locks[name] = Lock(self.state_dir / "locks" / f"{name}.lock")
         with self._locks[name].held(timeout):
-            self._recover(name)
+            if recover:
+                self._recover(name)
             self._holding.locks += 1
             try:
                 yield
@@ -298,7 +303,7 @@ class Repository(Refs):
     def _open(self) -> pygit2.Repository:
         try:
             return pygit2.Repository(str(self.git_dir), RepositoryOpenFlag.NO_SEARCH)
-        except pygit2.GitError as error:
+        except (pygit2.GitError, OSError, ValueError) as error:
             hint = "Check that `git status` works there."
             raise InvalidArgument(f"can't open {self.folder}: {error}", hint) from error
 
@@ -342,7 +347,7 @@ class Repository(Refs):
         )
 
     def _other_checkouts(self) -> Iterator[Checkout]:
-        if self.git_dir != self.common_dir and self.common_dir.name == ".git":
+        if self.git_dir != self.common_dir and self.common_dir.name == ".git" and self.config("core.bare") != "true":
             yield self._checkout(self.common_dir.parent, self.common_dir)
         for pointer in self.common_dir.glob("worktrees/*/gitdir"):
             root = (pointer.parent / pointer.read_text(encoding="utf-8").strip()).parent

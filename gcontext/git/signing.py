@@ -1,5 +1,8 @@
 """Signed commits. git makes and checks them, so its own settings and programs apply."""
 
+import os
+import shutil
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +16,7 @@ from gcontext.git.message import COMMITTER, Identity, Message
 from gcontext.git.plumbing import Git
 
 _SIGNING_SECONDS = 25  # time to touch a hardware key, and less than other writers wait for the lock
+_SIGNERS = "gpg.ssh.allowedSignersFile"
 _STATES = {
     "G": "good",
     "B": "bad",
@@ -72,7 +76,7 @@ class Signature(NamedTuple):
     def __str__(self) -> str:
         who = self.signer or (f"the key {self.key}" if self.key else "an unknown key")
         if self.state == "unchecked":
-            return f"{who} (unchecked: import the key into gpg, or set gpg.ssh.allowedSignersFile)"
+            return f"{who} (unchecked: this node lacks the public key, or gpg or ssh-keygen)"
         return who if self.state == "good" else f"{who} ({self.state})"
 
 
@@ -82,9 +86,14 @@ def signatures(git: Git, commits: Iterable[str]) -> dict[str, Signature]:
     if not signed:
         return {}
     options = "--stdin", "--no-walk=unsorted", "--no-show-signature", "--no-notes", "-z", "--format=%H%n%G?%n%GK%n%GS"
-    records = (record.split("\n", 3) for record in git("log", *options, stdin=signed, check=False).split("\0")[:-1])
+    # With no list of signers, git wouldn't check an ssh signature at all. With an empty one, it names the key.
+    settings = () if git.value("config", _SIGNERS) else ("-c", f"{_SIGNERS}={os.devnull}")
+    said = git(*settings, "log", *options, stdin=signed, check=False)
+    # git also calls a signature bad when it can't start ssh-keygen.
+    can_check = shutil.which(git.value("config", "gpg.ssh.program") or "ssh-keygen") or sys.platform == "win32"
     checked = {
-        commit: Signature(signer, key, _STATES.get(state, "unchecked")) for commit, state, key, signer in records
+        commit: Signature(signer, key, _STATES.get(state, "unchecked") if key or can_check else "unchecked")
+        for commit, state, key, signer in (record.split("\n", 3) for record in said.split("\0")[:-1])
     }
     return {commit: checked.get(commit, Signature("", "", "unchecked")) for commit in signed}
 

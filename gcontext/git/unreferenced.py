@@ -15,6 +15,7 @@ import pygit2
 
 from gcontext.git.command import run_git
 
+_ATTEMPTS = 4
 _MOST_KEPT = 5_000
 _GC_SECONDS = 12 * 3_600  # after which git itself takes gc.pid for a leftover
 
@@ -43,7 +44,7 @@ class Unreferenced:
     def restore(self, odb: pygit2.Odb) -> None:
         for object_id, (kind, data) in self._written.objects.items():
             if not os.path.exists(f"{self._common_dir}/objects/{object_id[:2]}/{object_id[2:]}"):
-                odb.write(kind, data)  # which does nothing if a pack has it
+                _write(odb, kind, data)
 
     def secure(self, odb: pygit2.Odb) -> None:
         """Call once the ref has moved. A gc that starts later sees the ref, and one that has ended did its harm.
@@ -77,3 +78,12 @@ class Unreferenced:
                 byte, size = size & 0x7F, size >> 7
             pack += bytes([byte]) + zlib.compress(data, 1)
         return bytes(pack) + hashlib.sha1(pack, usedforsecurity=False).digest()
+
+
+def _write(odb: pygit2.Odb, kind: int, data: bytes) -> None:
+    """Does nothing if a pack has it. A gc also deletes temporary files and emptied folders, from under this write."""
+    for _ in range(_ATTEMPTS):
+        with suppress(OSError, pygit2.GitError):
+            odb.write(kind, data)
+            return
+    odb.write(kind, data)

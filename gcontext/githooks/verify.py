@@ -2,22 +2,27 @@
 
 import re
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gcontext.access.allow_list import secrets_of
 from gcontext.access.gate import Gate
-from gcontext.errors import NotFound, clip
+from gcontext.errors import GcontextError, NotFound, clip
+from gcontext.git.damage import Damaged
 from gcontext.git.plumbing import Git
 from gcontext.git.repository import Repository
+from gcontext.git.signing import signatures
 from gcontext.githooks.content import secret_faults, settings_faults
+from gcontext.githooks.damage import damage_faults, fallen_faults
 from gcontext.githooks.fault import Fault
 from gcontext.githooks.reverts import silent_reverts
 from gcontext.ledger import integrity, layout
 from gcontext.ledger.archive import context_tips
 from gcontext.ledger.purges import PURGES
 from gcontext.redaction.redactor import Redactor
+from gcontext.redaction.secrets_file import SecretsFile
 from gcontext.review.proposal import PROPOSALS
 from gcontext.settings.branch import find_vault_ref, vault_ref
 from gcontext.settings.shared import SETTINGS_FILE
@@ -28,26 +33,46 @@ _RESTORE = "Reset the branch to a sound commit, or restore it from another clone
 
 @dataclass(frozen=True)
 class Verdict:
-    """`commits` and `contexts` count what was checked. A `shallow` clone lacks the history before some commit."""
+    """`commits` and `contexts` count what was checked. A `shallow` clone lacks the history before some commit.
+
+    `signers` counts the signed ones among those commits and the ledgers' tips. Damage can end the check early.
+    """
 
     faults: list[Fault]
     commits: int
     contexts: int
     shallow: bool
+    signers: dict[str, int] = field(default_factory=dict)
+    ended_early: bool = False
 
 
-def verify(folder: Path, since: str | None = None) -> Verdict:
-    """`since` is a commit that, with all before it, is not searched for secrets and silent reverts.
+def verify(folder: Path, since: str | None = None, *, after_repair: bool = False) -> Verdict:
+    """`since` is a commit that, with all before it, is not searched for secrets, silent reverts and signatures.
 
     It doesn't open the vault, so it also works on one that is too broken to open.
     """
-    repository = Repository(folder)
+    try:
+        repository = Repository(folder)
+    except Damaged as error:
+        return Verdict([Fault("ref", None, ".git", error.cause, error.hint)], 0, 0, False, ended_early=True)
     Gate(repository.state_dir).check()
+    damage = damage_faults(repository, after_repair=after_repair)
+    try:
+        verdict = _check_contents(repository, since)
+    except GcontextError:
+        if not damage:
+            raise
+        verdict = Verdict([], 0, 0, bool(repository.cut_off_at()), ended_early=True)
+    redact = Redactor(SecretsFile(repository.root or repository.folder).known())
+    return replace(verdict, faults=[fault.redacted(redact) for fault in damage] + verdict.faults)
+
+
+def _check_contents(repository: Repository, since: str | None) -> Verdict:
     git, known = repository.git, secrets_of(repository).known()
     contexts = context_tips(repository)
     tip = _tip(repository, is_a_ledger=bool(contexts))
     faults: list[Fault] = []
-    count = 0
+    checked: list[str] = []
     if tip:
         proposals = [
             commit
@@ -56,7 +81,7 @@ def verify(folder: Path, since: str | None = None) -> Verdict:
         ]
         commits, accepted = git.commits([tip, *proposals]), _accepted(git, since)
         fresh = [commit for commit in commits if commit.id not in accepted]
-        count = len(fresh)
+        checked = [commit.id for commit in fresh]
         on_main = set(git.ids("rev-list", tip, "--")) - accepted
         faults += settings_faults(
             git, git.resolve(f"{tip}:{SETTINGS_FILE}"), git.last_to_change(tip, SETTINGS_FILE) or tip
@@ -65,11 +90,20 @@ def verify(folder: Path, since: str | None = None) -> Verdict:
         reverts = (revert for revert in silent_reverts(commits) if revert.commit in on_main)
         faults += (revert.fault() for revert in reverts if revert.stands(git, commits, tip))
         faults += _record_faults(repository, git, tip)
+    if ref := find_vault_ref(repository):
+        faults += fallen_faults(repository, ref)
     for context_id, context_tip in contexts.items():
         faults += _context_faults(repository, git, context_id, context_tip)
     faults += _ledger_secrets(git, contexts, known)
-    redact = Redactor(known)
-    return Verdict([fault.redacted(redact) for fault in faults], count, len(contexts), bool(repository.cut_off_at()))
+    signed = signatures(git, [*checked, *contexts.values()])
+    faults += (
+        Fault("signature", commit, None, "was changed after it was signed", "Compare it with another clone's.")
+        for commit, signature in signed.items()
+        if signature.state == "bad"
+    )
+    redact, signers = Redactor(known), dict(Counter(map(str, signed.values())).most_common())
+    faults = [fault.redacted(redact) for fault in faults]
+    return Verdict(faults, len(checked), len(contexts), bool(repository.cut_off_at()), signers)
 
 
 def _tip(repository: Repository, *, is_a_ledger: bool) -> str | None:

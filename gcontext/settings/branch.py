@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from gcontext.errors import InvalidArgument, NotFound
+from gcontext.git.damage import Damaged
 from gcontext.git.objects import Snapshot
+from gcontext.git.plumbing import Git
 from gcontext.git.repository import Repository
 from gcontext.memo import Memo
 from gcontext.settings.shared import SETTINGS_FILE, NewerFormat, Settings, parse_settings
@@ -16,26 +18,43 @@ SHARED_REMOTE = "gcontext.sharedRemote"
 
 
 def find_vault_ref(repository: Repository) -> str | None:
-    """The recorded branch. In a plain clone: the remote's default, else main, else the one checked out."""
+    """The recorded branch, by today's name. In a plain clone: the remote's default, else main, else its own HEAD."""
     default = (repository.symbolic_target(repository.fetched("HEAD")) or "").removeprefix(repository.fetched(""))
     current = (repository.symbolic_target("HEAD") or "").removeprefix(HEADS)
     recorded = repository.config(BRANCH_CONFIG)
     if recorded and repository.tip(HEADS + recorded):
         return HEADS + recorded
-    for name in (default, "main", "master", current):
+    if repository.is_lost(ref := HEADS + (recorded or "main")):
+        raise Damaged(f"{ref} is lost")
+    if recorded and (renamed := repository.renamed_to(ref)) and repository.tip(renamed):
+        return renamed
+    for name in (default, "main", "master", _bare_default(repository), current):
         tip = repository.tip(HEADS + name) if name and not name.startswith(("quarantine/", "ledger/")) else None
         if tip and repository.snapshot(tip).entry(SETTINGS_FILE):
             return HEADS + name
     return None
 
 
+def _bare_default(repository: Repository) -> str:
+    """Seen from a linked work tree, whose own HEAD goes wherever the person switches."""
+    if repository.git_dir == repository.common_dir:
+        return ""
+    return Git(repository.common_dir).value("symbolic-ref", "--quiet", "HEAD").removeprefix(HEADS)
+
+
 def vault_ref(repository: Repository) -> str:
+    """From then on, `repository` refuses to take that branch's absence for an empty vault."""
     ref = find_vault_ref(repository)
     if ref is None:
         raise NotFound(
             f"{repository.folder} has no committed {SETTINGS_FILE}",
             "Pass --vault DIR, or run `gcontext init` to make a vault.",
         )
+    repository.anchor(ref)
+    recorded = repository.config(BRANCH_CONFIG)
+    if recorded and HEADS + recorded != ref and repository.renamed_to(HEADS + recorded):
+        # The reflog that tells of the rename will expire.
+        repository.git("config", BRANCH_CONFIG, ref.removeprefix(HEADS), check=False)
     return ref
 
 

@@ -1,0 +1,47 @@
+"""What a repository has lost, as faults, and the mending of it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gcontext.access.gate import Gate
+from gcontext.git.integrity import Flaw, find_flaws
+from gcontext.git.mending import mend
+from gcontext.git.repository import Repository
+from gcontext.git.support import locate
+from gcontext.githooks.fault import Fault
+from gcontext.history.fallen import fallen_commits
+
+_REPAIR = "Run `gcontext verify --repair`."
+_BY_HAND = (
+    "Add a remote that has it and repair again, or copy .git/objects from a backup or another clone over this one."
+)
+
+
+def damage_faults(repository: Repository, *, after_repair: bool) -> list[Fault]:
+    return [_fault(flaw, after_repair) for flaw in find_flaws(repository)]
+
+
+def fallen_faults(repository: Repository, ref: str) -> Iterator[Fault]:
+    for fallen in fallen_commits(repository, ref):
+        yield Fault("fallen", fallen.commit.id, fallen.changes[0].path, fallen.problem, fallen.hint)
+
+
+def mend_damage(folder: Path, network_options: Sequence[str]) -> list[str]:
+    if located := locate(folder):
+        Gate(located[1] / "gcontext").check()
+    return mend(folder, network_options)
+
+
+def _fault(flaw: Flaw, after_repair: bool) -> Fault:
+    hint = _BY_HAND if after_repair else _REPAIR
+    match flaw.kind:
+        case "commit":
+            return Fault("object", flaw.name, flaw.ref, "the commit is missing or corrupt", hint)
+        case "file" | "folder":
+            problem = f"the {flaw.kind}'s object {flaw.name} is missing or corrupt"
+            return Fault("object", flaw.commit, flaw.path or ".", problem, hint)
+        case "ref" | "packed refs":
+            by_hand = "Find its commit with `git fsck --lost-found`, and write the id into that file under .git."
+            return Fault("ref", None, flaw.name, "is lost or corrupt", by_hand if after_repair else _REPAIR)
+        case "index" | "commit graph":
+            return Fault("index", None, f"git's {flaw.kind}", "is lost or corrupt", _REPAIR)
