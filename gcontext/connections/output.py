@@ -4,9 +4,10 @@ Nothing is scrubbed piece by piece. Each end is kept with a margin longer than a
 so neither a read boundary nor a cut can split a secret and let a part of it through.
 """
 
+from collections.abc import Callable
+
 from gcontext import replies
 from gcontext.connections.scrubbing import OutputScrubber
-from gcontext.replies import json_size
 
 _CUT = "\n[... output cut ...]\n"
 _LONGEST_CHARACTER = 4
@@ -36,17 +37,17 @@ class Capture:
         return self._scrub(head, end=len(head) - margin) + _CUT + self._scrub(tail, start=margin), True
 
 
-def fitted(stdout: Capture, stderr: Capture, limit: int) -> tuple[str, str, bool]:
-    """Both streams within `limit` bytes of JSON, and whether anything was cut. Each may use what the other leaves."""
+def fitted(stdout: Capture, stderr: Capture, limit: int, size: Callable[[str], int] = len) -> tuple[str, str, bool]:
+    """Both streams within one limit, and whether anything was cut. Each may use what the other leaves."""
     (out, out_cut), (err, err_cut) = stdout.scrubbed(), stderr.scrubbed()
-    shown_err = _fit(err, max(limit // 4, limit - json_size(out)))
-    shown_out = _fit(out, limit - json_size(shown_err))
+    shown_err = _fit(err, max(limit // 4, limit - size(out)), size)
+    shown_out = _fit(out, limit - size(shown_err), size)
     return shown_out, shown_err, out_cut or err_cut or (shown_out, shown_err) != (out, err)
 
 
-def _fit(text: str, room: int) -> str:
-    if json_size(text) <= room:
+def _fit(text: str, room: int, size: Callable[[str], int]) -> str:
+    if size(text) <= room:
         return text
     head, cut_already, tail = text.partition(_CUT)
-    end = replies.tail(tail if cut_already else text, room // 4, json_size)
-    return replies.head(head, room - json_size(_CUT + end), json_size) + _CUT + end
+    end = replies.tail(tail if cut_already else text, room // 4, size)
+    return replies.head(head, room - size(_CUT + end), size) + _CUT + end

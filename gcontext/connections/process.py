@@ -83,7 +83,9 @@ async def run_process(
                 await listener.drained.wait()
         finally:
             transport.close()
-    out, err, truncated = await to_thread.run_sync(fitted, listener.streams[1], listener.streams[2], replies.ROOM)
+    out, err, truncated = await to_thread.run_sync(
+        fitted, listener.streams[1], listener.streams[2], replies.ROOM, replies.json_size
+    )
     code = transport.get_returncode()
     return RunResult(-signal.SIGKILL if code is None else code, out, err, waiting.cancelled_caught, truncated)
 

@@ -10,7 +10,7 @@ from gcontext.access.policy import is_within
 from gcontext.errors import clip
 from gcontext.git.objects import Entry, Objects
 from gcontext.history.commits import LoggedCommit
-from gcontext.history.statements import difference, statements, without
+from gcontext.history.statements import difference, first_bullets_to_differ, simple_difference, statements, without
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import Fact
 from gcontext.memo import Memo
@@ -19,6 +19,8 @@ from gcontext.redaction.redactor import Redactor
 
 CUT_OFF = "History is cut off here, since this clone is shallow. `git fetch --unshallow` gets the rest."
 _CHARS_A_LIST = 10_000
+_LARGE_NOTE_CHARS = 100_000
+_BULLETS_OF_A_LARGE_NOTE = 250
 _DESCRIBED = {
     "agent": "Agent",
     "member": "Member",
@@ -92,6 +94,15 @@ class NoteChange:
                 without(removed, without(removed, also_removed)),
             )
         return added, removed
+
+    @cached_property
+    def glimpse(self) -> tuple[list[str], list[str], bool]:
+        """As much of `difference` as a summary needs, and whether that is all of it."""
+        if not self.moved_to and len(self.befores) == 1:
+            old, new = self.texts.note(self.befores[0]), self.texts.note(self.new)
+            if max(len(old), len(new)) > _LARGE_NOTE_CHARS and simple_difference(old, new, self.texts.known) is None:
+                return *first_bullets_to_differ(old, new, self.texts.known, _BULLETS_OF_A_LARGE_NOTE), False
+        return *self.difference, True
 
     def statements(self, side: Entry | None) -> list[Fact]:
         return statements(self.texts.note(side), self.texts.known)
@@ -172,16 +183,17 @@ class LoggedChange:
         }
 
     def _statements(self) -> tuple[list[str], list[str], bool]:
-        """Added and removed, less what only moved between notes, and whether every note was read to find them."""
+        """Added and removed, less what only moved between notes, and whether every note was read in full."""
         added: list[str] = []
         removed: list[str] = []
         is_complete, room = True, 8 * _CHARS_A_LIST
         for note in self.notes:
-            if not (is_complete := room > 0):
+            if room <= 0:
+                is_complete = False
                 break
-            added += note.difference[0]
-            removed += note.difference[1]
-            room -= 200 + sum(len(text) for texts in note.difference for text in texts)
+            came, went, is_whole = note.glimpse
+            added, removed, is_complete = added + came, removed + went, is_complete and is_whole
+            room -= 200 + sum(map(len, came + went))
         return without(added, removed), without(removed, added), is_complete
 
     def narrowed(self) -> "LoggedChange":
