@@ -1,4 +1,4 @@
-"""The git command line, for what it does better than libgit2: network, log, blame, status and repacking."""
+"""The git command line, for what it does better than libgit2: network, log, status and repacking."""
 
 import os
 import re

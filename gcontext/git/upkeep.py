@@ -90,7 +90,7 @@ def _drop_ledger_reflogs(repository: Repository) -> None:
 
 
 def _write_commit_graph(repository: Repository, *, afresh: bool) -> None:
-    """It speeds up log and blame on notes. Ledger commits are left out: they would be most of it, for no reader."""
+    """It speeds up the log of notes. Ledger commits are left out: they would be most of it, for no reader."""
     listed = repository.git("for-each-ref", "--format=%(objectname) %(refname:strip=2)", "refs/heads")
     tips = [tip for tip, name in (line.split(" ", 1) for line in listed.splitlines()) if not name.startswith(_LEDGER)]
     if tips:
