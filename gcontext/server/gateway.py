@@ -4,7 +4,7 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -27,6 +27,9 @@ from gcontext.server.tools import Call, Prompt, Tool
 from gcontext.settings.local import LocalSettings
 
 logger = logging.getLogger(__name__)
+
+Confirm = Callable[[], Awaitable[None]]
+"""Raises if a call's token no longer has the rights that the call began with."""
 
 
 class Resources(Protocol):
@@ -68,7 +71,9 @@ class Gateway:
         """The caller as this server treats it: a read-only one binds everyone."""
         return replace(caller, access=Access.READ_ONLY) if self.local.read_only else caller
 
-    async def call_tool(self, caller: Caller, name: str, arguments: Mapping[str, Any]) -> types.CallToolResult:
+    async def call_tool(
+        self, caller: Caller, name: str, arguments: Mapping[str, Any], confirm: Confirm | None = None
+    ) -> types.CallToolResult:
         tool = self.tools.get(name)
         call = Call(caller)
         try:
@@ -82,6 +87,11 @@ class Gateway:
                     raise Forbidden(f"{name} is not open to this connection{why}", "Ask the vault's owner for access.")
                 run = partial(tool.function, call, **tool.parse(arguments))
                 value = await (run() if tool.is_async else to_thread.run_sync(run))
+                # It may have waited. A write that has landed is still told so, or its caller would think it lost.
+                if tool.read_only or tool.open_world:
+                    self.gate.check()
+                    if confirm:
+                        await confirm()
         except GcontextError as error:
             self.count(caller, str(error), read=False)
             return _failure(str(error))

@@ -5,6 +5,7 @@ import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -22,10 +23,10 @@ from gcontext import __version__
 from gcontext.access.audit import audit_entry
 from gcontext.access.caller import Caller
 from gcontext.access.probe import PROBE_HEADER
-from gcontext.errors import BadToken, Busy, GcontextError, InvalidArgument, TooLarge
+from gcontext.errors import BadToken, Busy, Forbidden, GcontextError, InvalidArgument, TooLarge
 from gcontext.server.gateway import Gateway
 from gcontext.server.guard import MCP_BODY_BYTES, Guard, refusal
-from gcontext.server.protocol import CALLER_KEY, mcp_server
+from gcontext.server.protocol import CALLER_KEY, CONFIRM_KEY, mcp_server
 from gcontext.settings.local import Address
 
 _STATUS = {
@@ -107,6 +108,7 @@ class _McpEndpoint:
 
         # The SDK gets a path without the token, so that nothing it logs can show one.
         inner = {**scope, "path": "/mcp", "raw_path": b"/mcp", "path_params": {}, CALLER_KEY: caller}
+        inner[CONFIRM_KEY] = partial(self._confirm, request, caller)
         return await self._sessions.handle_request(inner, replay, send)
 
     def _refusal(self, error: GcontextError, request: Request) -> Response:
@@ -118,6 +120,11 @@ class _McpEndpoint:
             metadata = quote(base_url + RESOURCE_METADATA + other, safe=":/[]%")
             response.headers["WWW-Authenticate"] += f'{invalid}, resource_metadata="{metadata}"'
         return response
+
+    async def _confirm(self, request: Request, caller: Caller) -> None:
+        now = await authenticate(self._gateway, request)
+        if now.role.rank < caller.role.rank or now.access.rank < caller.access.rank:
+            raise Forbidden("this token's rights were lowered while the call ran", "Call again.")
 
     def _throttle(self, caller: Caller, body: bytes) -> None:
         budgets = None

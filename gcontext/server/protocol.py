@@ -26,6 +26,7 @@ T = TypeVar("T")
 Context = ServerRequestContext[Any, Any]
 
 CALLER_KEY = "gcontext.caller"
+CONFIRM_KEY = "gcontext.confirm"
 
 
 def mcp_server(gateway: Gateway, local_caller: Caller | None = None, redact: Callable[[str], str] = str) -> Server[Any]:
@@ -61,7 +62,8 @@ def mcp_server(gateway: Gateway, local_caller: Caller | None = None, redact: Cal
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         caller, tool = caller_of(context), gateway.tools.get(params.name)
-        call = gateway.call_tool(caller, params.name, params.arguments or {})
+        confirm = context.request.scope.get(CONFIRM_KEY) if context.request else None
+        call = gateway.call_tool(caller, params.name, params.arguments or {}, confirm)
         # Only these leave something running outside the server, which a cancellation has to stop.
         return await (gateway.open_calls.run(caller, context.request_id, call) if tool and tool.open_world else call)
 
