@@ -34,3 +34,8 @@ class Memo(Generic[V]):
                 _, (_, oldest) = self._values.popitem(last=False)
                 self._weight -= self._weigh(oldest)
         return value
+
+    def forget(self, key: Hashable) -> None:
+        with self._lock:
+            if held := self._values.pop(key, None):
+                self._weight -= self._weigh(held[1])

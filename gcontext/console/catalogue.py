@@ -1,11 +1,11 @@
-"""Listings, counts and link targets for whoever a view is for, cached by tree id and policy."""
+"""Listings and counts for whoever a view is for, cached by tree id and policy."""
 
-import posixpath
 from typing import NamedTuple
 
 from gcontext.git.objects import Entry
 from gcontext.memo import Memo
 from gcontext.names import fold
+from gcontext.settings.projects import PROJECTS
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
@@ -31,7 +31,6 @@ class Branch(NamedTuple):
 
 _listings: Memo[list[Item]] = Memo(200_000, lambda items: len(items) + 1)
 _counts: Memo[int] = Memo(20_000)
-_names: Memo[dict[str, list[str]]] = Memo(4)
 
 
 def _key(view: View, folder: str) -> object:
@@ -57,6 +56,17 @@ def note_count(view: View, folder: str) -> int:
     )
 
 
+def projects(view: View) -> list[str]:
+    """The folders of projects/, whether or not a code repository is tied to them."""
+    folder = view.find_folder(PROJECTS)
+    return [item.name for item in listing(view, folder) if item.entry is None] if folder else []
+
+
+def project_folder(view: View, name: str) -> str | None:
+    """What a filter by project narrows a page to."""
+    return view.folder(paths.folder_path(f"{PROJECTS}/{name}")) if name else None
+
+
 def tree(view: View, current: str, folder: str = "", depth: int = 0) -> list[Branch]:
     """The tree, open along the path to `current`. Of a large folder it shows the part around that path."""
     items = listing(view, folder)
@@ -69,37 +79,3 @@ def tree(view: View, current: str, folder: str = "", depth: int = 0) -> list[Bra
         branches += [Branch(item, depth, is_open), *(tree(view, current, item.path, depth + 1) if is_open else ())]
     left_out = len(items) - _TREE_ENTRIES
     return branches + ([Branch(Item(folder, ""), depth, more=left_out)] if left_out > 0 else [])
-
-
-def resolve(view: View, folder: str, target: str, *, by_name: bool) -> str | None:
-    """The readable file or folder that a link in `folder` means. Hidden and missing ones both give None.
-
-    Letter case is free. A wikilink may give just the end of a path, and then means the nearest file that has it.
-    """
-    for candidate in (posixpath.join(folder, target), target):
-        plain = posixpath.normpath(candidate).strip("/")
-        for path in (f"{plain}.md", plain):
-            entry = view.snapshot.entry(path) if paths.is_servable(path) and view.policy.allows(path) else None
-            if entry and (entry.kind == "file" or (entry.kind == "folder" and not by_name)):
-                return path
-    names = _names.get((view.snapshot.tree, view.policy), lambda: _by_name(view))
-    wanted = f"/{fold(target if by_name else posixpath.normpath(posixpath.join(folder, target))).strip('/')}"
-    found = [
-        path
-        for end in (f"{wanted}.md", wanted)
-        for path in names.get(paths.name_of(end), ())
-        if (f"/{fold(path)}".endswith(end) if by_name else f"/{fold(path)}" == end)
-    ]
-    return max(found, key=lambda path: (_shared_depth(path, folder), -path.count("/")), default=None)
-
-
-def _shared_depth(path: str, folder: str) -> int:
-    return len(posixpath.commonprefix([path.split("/")[:-1], folder.split("/")]))
-
-
-def _by_name(view: View) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {}
-    for path, entry in view.snapshot.files():
-        if paths.is_servable(path) and view.policy.allows(path):
-            names.setdefault(fold(entry.name), []).append(path)
-    return names

@@ -1,162 +1,245 @@
-"""A note as HTML. Its own HTML stays text, its links go only where they say, and its images come from the vault."""
+"""A note as HTML. Its own HTML stays text, its links go only where they say, and what it embeds is from the vault."""
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache
+from dataclasses import dataclass
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from gcontext import limits
-from gcontext.console import catalogue
-from gcontext.markdown.links import link_at
-from gcontext.names import slug
+from gcontext.app import Vault
+from gcontext.console import blocks, obsidian
+from gcontext.console.blocks import html_token
+from gcontext.console.destinations import Destinations
+from gcontext.console.marking import Marker
+from gcontext.console.mathml import mathml
+from gcontext.console.sheets import PAGE_CHARS, Sheets
+from gcontext.console.templating import icon
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
-IMAGE_TYPES = {"png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp"}
+IMAGE_TYPES = {suffix: f"image/{suffix}" for suffix in ("png", "jpeg", "gif", "webp", "avif", "bmp")}
+IMAGE_TYPES |= {"jpg": "image/jpeg", "svg": "image/svg+xml"}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
 _EXTERNAL = re.compile(r"https?://|mailto:", re.IGNORECASE)
-_TASK = re.compile(r"\[([ xX])\] ")
-_CALLOUT = re.compile(r"\[!(\w{1,30})\][+-]? ?")
-_BLOCK_ID = re.compile(r" \^[A-Za-z0-9-]{4,40}$")
+_SIZED = re.compile(r"(?:(.*)\|)? *([0-9]{1,4})(?:x([0-9]{1,4}))? *", re.DOTALL)
+_EMBED_DEPTH, _MOST_EMBEDS, _EMBEDDED_CHARS = 5, 100, 8 * PAGE_CHARS
+# Obsidian's types of callout with their other names, by icon.
+_CALLOUTS = {
+    name: (names[0], glyph)
+    for glyph, names in (
+        ("pencil", ("note",)),
+        ("note", ("abstract", "summary", "tldr")),
+        ("info", ("info",)),
+        ("check", ("todo",)),
+        ("bulb", ("tip", "hint", "important")),
+        ("check", ("success", "check", "done")),
+        ("question", ("question", "help", "faq")),
+        ("alert", ("warning", "caution", "attention")),
+        ("cross", ("failure", "fail", "missing")),
+        ("alert", ("danger", "error")),
+        ("bug", ("bug",)),
+        ("list", ("example",)),
+        ("quote", ("quote", "cite")),
+    )
+    for name in names
+}
 
 
 def suffix_of(path: str) -> str:
     return path.rpartition(".")[2].lower()
 
 
-def _wikilink(state: StateInline, silent: bool) -> bool:
-    link = link_at(state.src, state.pos, state.posMax)
-    if link is None or not link.is_wiki or silent:  # a link's label is scanned silently, and there brackets are text
-        return False
-    token = state.push("wikilink", "", 0)
-    token.content = link.label
-    token.meta = {"target": link.address.strip(), "embed": link.is_embed}
-    state.pos = link.end
-    return True
+@dataclass(frozen=True)
+class _Reference:
+    """A link, picture or embed. `label` is empty unless its writer gave one."""
 
+    target: str
+    anchor: str
+    label: str
+    is_wiki: bool
 
-@cache
-def _parser() -> MarkdownIt:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    parser.inline.ruler.before("link", "wikilink", _wikilink)
-    return parser
+    @classmethod
+    def of(cls, token: Token) -> "_Reference":
+        if token.type == "wikilink":
+            return cls(token.meta["target"], token.meta["anchor"], token.content, True)
+        address = str(token.attrs.get("href") or token.attrs.get("src") or "")
+        if _SCHEME.match(address):
+            return cls(address, "", token.content, False)
+        target, _, anchor = address.partition("#")
+        return cls(unquote(target), unquote(anchor), token.content, False)
+
+    @property
+    def is_remote(self) -> bool:
+        return not self.is_wiki and bool(_SCHEME.match(self.target))
+
+    @property
+    def words(self) -> str:
+        steps = [step for step in (self.target, *self.anchor.split("#")) if step and not step.startswith("^")]
+        return self.label or " › ".join(steps) or self.anchor.lstrip("^")
 
 
 class Prose:
-    """Renders the notes of one folder for one view."""
+    """Renders one page for one view. `path` is the note that the page shows, and `at` its commit if that is past."""
 
-    def __init__(self, view: View, folder: str, url: Callable[[str], str]) -> None:
-        self._view = view
-        self._folder = folder
-        self._url = url
-        self._resolved: dict[tuple[str, bool], str | None] = {}
+    def __init__(self, vault: Vault, view: View, path: str, url: Callable[..., str], at: str = "") -> None:
+        self._view, self._url, self._at = view, url, at
+        self._destinations = Destinations(vault, view)
+        self._open = [(path, "")]  # the page's note, and then each embed that is being rendered inside it
+        self._embeds, self._embedded_chars = 0, 0
+        self._sheets: dict[str, Sheets] = {}
+        self._is_paged = False
 
-    def render(self, text: str, *, first_line: int = 1, title: str = "") -> Markup:
-        """Bullets carry their line in the note. A first heading that repeats `title` is left out."""
-        tokens = _parser().parse(text)
+    def render(self, text: str) -> Markup:
+        return self.page(Sheets(text), 0)
+
+    def page(self, sheets: Sheets, number: int, *, title: str = "", found: tuple[int, Marker] | None = None) -> Markup:
+        """Bullets and paragraphs carry their line, from 1. A first heading that repeats `title` is left out."""
+        tokens, self._is_paged = sheets.page(number), len(sheets.pages) > 1
         if tokens and tokens[0].tag == "h1" and tokens[1].content == title:
             del tokens[:3]
-        for position, token in enumerate(tokens):
-            if token.nesting == 1 and token.level == 0:
-                token.attrSet("dir", "auto")
-            if token.type == "heading_open":
-                token.attrSet("id", _anchor(tokens[position + 1].content))
-            elif token.type == "list_item_open" and token.map:
-                token.attrSet("data-line", token.map[0] + first_line)
-            elif style := token.attrs.pop("style", None):  # a table cell's alignment, which the CSP would refuse
-                token.attrSet("class", f"align-{str(style).partition(':')[2]}")
-            elif token.children:
-                if position > 1 and tokens[position - 2].type == "list_item_open":
-                    _mark_task(token.children[0])
-                elif position > 1 and tokens[position - 2].type == "blockquote_open":
-                    _title_callout(token.children)
-                if token.children[-1].type == "text":
-                    token.children[-1].content = _BLOCK_ID.sub("", token.children[-1].content)
-                token.children = list(self._inline(token.children))
-        return _rendered(tokens)
+        blocks.set_directions(tokens)
+        blocks.name_headings(tokens)
+        said = list(blocks.statements(tokens))
+        if found:
+            blocks.mark_line(tokens, *found)
+        for token, lines in said:
+            token.attrSet("data-line", lines.start + 1)
+        return self._html(tokens)
 
     def render_value(self, text: str) -> Markup:
         """A value from the front matter, which may hold links too."""
-        return _rendered(list(self._inline(_parser().parseInline(text)[0].children or [])))
+        children = obsidian.parser().parseInline(text)[0].children or []
+        return self._rendered(list(self._inline(children, None)), "")
 
-    def _inline(self, tokens: list[Token]) -> Iterator[Token]:
-        closer = ""
+    def _html(self, tokens: list[Token]) -> Markup:
+        name = str(self._embeds or "")
+        for position, token in enumerate(tokens):
+            if kind := token.meta.get("callout"):
+                family, glyph = _CALLOUTS.get(kind, _CALLOUTS["note"])
+                token.attrs |= {"class": "admonition", "data-callout": family}
+                (tokens[position + 2].children or []).insert(0, html_token(icon(glyph)))
+            elif token.type == "math_block":
+                tokens[position] = html_token(Markup("<div>{}</div>").format(mathml(token.content, is_block=True)))
+            elif token.type in ("fence", "code_block"):  # it may scroll, and so must be within a keyboard's reach
+                tokens[position] = html_token(Markup('<pre tabindex="0"><code>{}</code></pre>').format(token.content))
+            elif token.type == "table_open":
+                token.attrSet("tabindex", 0)
+            elif style := token.attrs.pop("style", None):  # a table cell's alignment, which the CSP would refuse
+                token.attrSet("class", f"align-{str(style).partition(':')[2]}")
+            elif token.children:
+                may_embed = tokens[position - 1].tag in ("p", "td")
+                around = (tokens[position - 1], tokens[obsidian.closing(tokens, position - 1)]) if may_embed else None
+                token.children = list(self._inline(token.children, around))
+        return self._rendered(tokens, name)
+
+    def _rendered(self, tokens: list[Token], name: str) -> Markup:
+        """`name` keeps the ids of an embed's footnotes apart from those of the page."""
+        parser = obsidian.parser()
+        return Markup(parser.renderer.render(tokens, parser.options, {"docId": name} if name else {}))
+
+    def _inline(self, tokens: list[Token], around: tuple[Token, Token] | None) -> Iterator[Token]:
+        """`around` opens and closes the block, if it is one that can hold an embedded note."""
+        closer, follows_embed = "", False
         for token in tokens:
+            embedded = None
             if token.type == "link_open":
-                opener, closer = self._link(str(token.attrs["href"]))
-                yield _html(opener)
+                opener, closer = self._link(_Reference.of(token))
+                yield html_token(opener)
             elif token.type == "link_close":
-                yield _html(closer)
+                yield html_token(closer)
                 closer = ""
-            elif token.type == "image":
-                yield _html(self._image(str(token.attrs["src"]), token.content, in_link=bool(closer)))
+            elif token.type == "image" or token.meta.get("embed"):
+                embedded = self._embed(_Reference.of(token)) if around and not closer else None
+                for tag in around if around and embedded and around[0].tag == "p" else ():
+                    tag.tag = "div"
+                yield html_token(embedded or self._picture(_Reference.of(token), in_link=bool(closer)))
             elif token.type == "wikilink":
-                target, embed = token.meta["target"], token.meta["embed"]
-                show = self._image if embed and suffix_of(target) in IMAGE_TYPES else self._labelled
-                yield _html(show(target, token.content, wiki=True, in_link=bool(closer)))
-            else:
+                yield html_token(self._labelled(link := _Reference.of(token), link.words, in_link=bool(closer)))
+            elif token.type.startswith("math_inline"):
+                yield html_token(mathml(token.content, is_block=token.markup == "$$"))
+            elif not (follows_embed and token.type == "softbreak"):
                 yield token
+            follows_embed = bool(embedded)
 
-    def _find(self, target: str, wiki: bool) -> str | None:
-        if len(target) > limits.PATH_CHARS or "\0" in target or (not wiki and _SCHEME.match(target)):
-            return None
-        if (target, wiki) not in self._resolved:
-            self._resolved[target, wiki] = catalogue.resolve(self._view, self._folder, target, by_name=wiki)
-        return self._resolved[target, wiki]
+    def _destination(self, link: _Reference) -> tuple[str, str | None] | None:
+        here = self._open[-1][0]
+        if not link.target:
+            return here, self._at if len(self._open) == 1 else None
+        folder = paths.folder_of(here)
+        return None if link.is_remote else self._destinations.of_link(folder, link.target, is_wiki=link.is_wiki)
 
-    def _link(self, href: str, wiki: bool = False) -> tuple[str, str]:
+    def _link(self, link: _Reference) -> tuple[str, str]:
         """The tags around a link's label."""
-        if not wiki and _EXTERNAL.match(href):
-            return Markup('<a href="{}" rel="noopener noreferrer nofollow" class="external">').format(href), "</a>"
-        target, _, heading = (part if wiki else unquote(part) for part in href.partition("#"))
-        address = self._address(self._find(target, wiki)) if target else ""
-        if address is None:
-            return '<span class="dead-link" title="There is no such note">', "</span>"
-        return Markup('<a href="{}">').format(address + (f"#{_anchor(heading)}" if heading else "")), "</a>"
-
-    def _address(self, path: str | None) -> str | None:
+        if link.is_remote and _EXTERNAL.match(link.target):
+            return Markup('<a href="{}" rel="noopener noreferrer nofollow" class="external">').format(
+                link.target
+            ), "</a>"
+        path, at = self._destination(link) or ("", None)
         entry = self._view.snapshot.entry(path) if path else None
-        if path and entry and (entry.kind == "folder" or paths.is_note(path)):
-            return self._url(f"/vault/{path}")
-        return self._url(f"/files/{path}") if path and suffix_of(path) in (*IMAGE_TYPES, "pdf") else None
+        if paths.is_note(path) or (entry and entry.kind == "folder"):
+            is_gone = bool(at and link.target)
+            gone = Markup(' class="gone" title="Deleted. This is its last version."') if is_gone else ""
+            return Markup('<a href="{}"{}>').format(self._address(link, path, at), gone), "</a>"
+        if suffix_of(path) in (*IMAGE_TYPES, "pdf"):
+            return Markup('<a href="{}">').format(self._url(f"/files/{path}")), "</a>"
+        why = "Open this kind of file from a clone" if entry else "There is no such note"
+        return Markup('<span class="dead-link" title="{}">').format(why), "</span>"
 
-    def _labelled(self, href: str, label: str, *, wiki: bool, in_link: bool) -> str:
-        opener, closer = ("", "") if in_link else self._link(href, wiki)
+    def _address(self, link: _Reference, path: str, at: str | None) -> str:
+        """The browser can find a plain heading of a short note. For anything else, the server finds the line."""
+        is_here = not link.target and len(self._open) == 1
+        address = self._url(f"/vault/{path}", at=at)
+        if not link.anchor:
+            return address
+        found = None if is_here else self._view.find(path)
+        is_long = self._view.snapshot.objects.size(found[1].id) > PAGE_CHARS if found else self._is_paged
+        if is_long or link.anchor.startswith("^") or "#" in link.anchor:
+            return self._url(f"/vault/{path}", at=at, to=link.anchor) + "#found"
+        return f"{'' if is_here else address}#{blocks.heading_id(link.anchor)}"
+
+    def _labelled(self, link: _Reference, label: str, *, in_link: bool) -> Markup:
+        opener, closer = ("", "") if in_link else self._link(link)
         return Markup(opener) + label + Markup(closer)
 
-    def _image(self, source: str, label: str, *, wiki: bool = False, in_link: bool) -> str:
-        path = self._find(source if wiki else unquote(source), wiki)
-        if path and suffix_of(path) in IMAGE_TYPES:
-            return Markup('<img src="{}" alt="{}" loading="lazy">').format(self._url(f"/files/{path}"), label)
-        return self._labelled(source, f"[image: {label}]" if label else "[image]", wiki=wiki, in_link=in_link)
+    def _picture(self, link: _Reference, *, in_link: bool) -> Markup:
+        """Whatever else is embedded, or is missing or remote, becomes a link."""
+        sized = _SIZED.fullmatch(link.label)
+        label = (sized[1] or "") if sized else link.label
+        path = (self._destination(link) or ("",))[0]
+        if suffix_of(path) in IMAGE_TYPES:
+            size = zip(("width", "height"), sized.groups()[1:] if sized else (), strict=False)
+            given = Markup().join(Markup(' {}="{}"').format(name, value) for name, value in size if value)
+            source, alt = self._url(f"/files/{path}"), label or paths.name_of(path)
+            return Markup('<img src="{}" alt="{}"{} loading="lazy">').format(source, alt, given)
+        if link.is_remote or suffix_of(link.target) in IMAGE_TYPES:
+            name = label or paths.name_of(link.target.partition("?")[0]) or "Picture"
+            return self._labelled(link, icon("picture") + " " + name, in_link=in_link)
+        return self._labelled(link, link.words, in_link=in_link)
 
-
-def _rendered(tokens: list[Token]) -> Markup:
-    return Markup(_parser().renderer.render(tokens, _parser().options, {}))
-
-
-def _html(markup: str) -> Token:
-    return Token("html_inline", "", 0, content=str(markup))
-
-
-def _anchor(heading: str) -> str:
-    """Prefixed, so that no heading can take the id of a part of the page."""
-    return f"h-{slug(heading)}"
-
-
-def _title_callout(tokens: list[Token]) -> None:
-    """A quote that opens with `[!tip] Title`, as Obsidian and GitHub write them, gets that line as its title."""
-    if tokens[0].type == "text" and (callout := _CALLOUT.match(tokens[0].content)):
-        end = next((index for index, token in enumerate(tokens) if token.type == "softbreak"), len(tokens))
-        tokens[0].content = tokens[0].content[callout.end() :] or (callout[1].capitalize() if end == 1 else "")
-        tokens[:end] = [_html('<b class="title">'), *tokens[:end], _html("</b>")]
-
-
-def _mark_task(first: Token) -> None:
-    if first.type == "text" and (task := _TASK.match(first.content)):
-        first.content = ("☐ " if task[1] == " " else "☑ ") + first.content[task.end() :]
+    def _embed(self, link: _Reference) -> Markup | None:
+        """None for what is no readable note, is already being embedded here, or would make the page too large."""
+        path, at = self._destination(link) or ("", None)
+        found = self._view.find(path) if path and not at and not paths.is_maintained(path) else None
+        if found is None or (path, link.anchor) in self._open or self._view.notes.is_oversized(found[1]):
+            return None
+        if len(self._open) > _EMBED_DEPTH or self._embeds >= _MOST_EMBEDS or self._embedded_chars > _EMBEDDED_CHARS:
+            return None
+        text = self._view.notes.text(*found)
+        self._embeds += 1
+        self._embedded_chars += len(text)
+        if path not in self._sheets:
+            self._sheets[path] = Sheets(text)
+        tokens, is_cut = self._sheets[path].part(link.anchor)
+        if link.anchor and not tokens:
+            return None
+        source = self._labelled(link, link.label or self._view.title(*found), in_link=False)
+        rest = self._labelled(link, "Read the rest", in_link=False) if is_cut else ""
+        blocks.set_directions(tokens)
+        self._open.append((path, link.anchor))
+        html = self._html(tokens)
+        self._open.pop()
+        return Markup('<div class="embed"><div class="source">{} {}</div>{}{}</div>').format(
+            icon("link"), source, html, rest
+        )

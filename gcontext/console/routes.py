@@ -5,7 +5,19 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gcontext.console.endpoints import Page, public
-from gcontext.console.pages import activity, agents, consent, entry, guest, home, ledger, members, notes, quarantine
+from gcontext.console.pages import (
+    activity,
+    agents,
+    consent,
+    entry,
+    guest,
+    home,
+    ledger,
+    members,
+    notes,
+    quarantine,
+    search,
+)
 from gcontext.console.site import Site
 from gcontext.console.templating import static_files
 from gcontext.errors import NotFound
@@ -28,7 +40,7 @@ PAGES = (
     Page("/versions/{path:path}", notes.versions),
     Page("/authors/{path:path}", notes.authors),
     Page("/files/{path:path}", notes.file),
-    Page("/search", notes.search),
+    Page("/search", search.search),
     Page("/activity", activity.changes),
     Page("/activity/undo", activity.preview_undo),
     Page("/activity/undo", activity.undo, "undo"),

@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from gcontext import __version__, clock
+from gcontext.console.direction import direction
 from gcontext.errors import GcontextError
 
 _HERE = Path(__file__).parent
@@ -39,14 +40,14 @@ def environment(url: Callable[..., str]) -> Environment:
     # In each static file's address, so that browsers can keep it for good.
     edition = hashlib.sha256(b"".join(data for data, _ in static_files().values())).hexdigest()[:10]
     static = {name: url(f"/static/{edition}/{name}") for name in static_files()}
-    templates.globals |= {"url": url, "static": static, "icon": _icon, "version": __version__}
+    templates.globals |= {"url": url, "static": static, "icon": icon, "version": __version__}
     templates.filters |= {"when": when, "day": day, "counted": counted, "hue": hue, "comma": "{:,}".format}
-    templates.filters["with_code"] = _with_code
+    templates.filters |= {"with_code": _with_code, "dir": direction, "iso": clock.iso}
     return templates
 
 
 @cache
-def _icon(name: str) -> Markup:
+def icon(name: str) -> Markup:
     drawn = re.search(rf'<symbol id="{name}">(.*?)</symbol>', static_files()["icons.svg"][0].decode())
     if drawn is None:
         raise KeyError(name)

@@ -5,10 +5,11 @@ from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from gcontext import clock
 from gcontext.errors import GcontextError, NotFound, clip
+from gcontext.git.log import EVERYTHING, read_diffs, read_log
 from gcontext.git.repository import Repository
 from gcontext.ledger import layout
 from gcontext.ledger.git_store import GitStore
@@ -16,6 +17,7 @@ from gcontext.ledger.model import Event
 from gcontext.ledger.purges import purged
 from gcontext.ledger.store import no_evidence
 from gcontext.ledger.timeline import Timeline
+from gcontext.memo import Memo
 
 
 def context_tips(repository: Repository) -> dict[str, str]:
@@ -26,10 +28,18 @@ def context_tips(repository: Repository) -> dict[str, str]:
     return {name: tip for name, tip in tips.items() if layout.CONTEXT_ID.fullmatch(name)}
 
 
+class EvidenceLabel(NamedTuple):
+    """What its producer said that a file of evidence is."""
+
+    name: str | None = None
+    media_type: str | None = None
+
+
 class Archive:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._store = GitStore(repository)
+        self._labels: Memo[dict[str, EvidenceLabel]] = Memo(32)
 
     def count(self) -> int:
         return len(context_tips(self._repository))
@@ -85,6 +95,28 @@ class Archive:
         if event is None:
             raise NotFound(f"{context_id} has no event {seq}", "Use the seq that ctx_append returned.")
         return event
+
+    def urgent(self, context_id: str) -> list[int]:
+        """The seqs of the urgent events, in order."""
+        timeline = self._timeline(context_id)
+        return self._store.index.urgent(timeline) + [mark.seq for mark in timeline.tail.marks if mark.urgent]
+
+    def evidence_labels(self, context_id: str) -> dict[str, EvidenceLabel]:
+        """By evidence id. They are kept in the commits that added the files."""
+        snapshot, repository = self._timeline(context_id).snapshot, self._repository
+
+        def read() -> dict[str, EvidenceLabel]:
+            log = list(read_log(repository, [snapshot.commit or ""], [layout.EVIDENCE], EVERYTHING))
+            diffs = read_diffs(repository, [(record.commit, "".join(record.parents[:1])) for record in log])
+            labels = {}
+            for record, changes in zip(log, diffs, strict=True):
+                said = repository.commit(record.commit).message.trailers
+                for change in changes:
+                    labels[change.path.rpartition("/")[2]] = EvidenceLabel(said.get("Name"), said.get("Media-Type"))
+            return labels
+
+        folder = snapshot.entry(layout.EVIDENCE)
+        return self._labels.get(context_id, read, version=folder.id) if folder else {}
 
     def evidence_sizes(self, context_id: str) -> dict[str, int]:
         """Bytes by evidence id."""

@@ -44,6 +44,10 @@ class DedupIndex:
         query = f"SELECT first FROM kinds WHERE first < ? AND digest IN ({_listed(kinds)})"
         return set(self._ask(timeline, query, [timeline.tail.first]))
 
+    def urgent(self, timeline: Timeline) -> list[int]:
+        """The seqs of the sealed events that are urgent."""
+        return self._ask(timeline, "SELECT seq FROM urgent WHERE seq < ? ORDER BY seq", [timeline.tail.first])
+
     def count_urgent(self, timeline: Timeline, since: int, until: int, not_by: str | None) -> int:
         query = "SELECT count(*) FROM urgent WHERE seq > ? AND seq <= ? AND producer IS NOT ?"
         values = [since, min(until, timeline.tail.first - 1), _digest(not_by) if not_by else None]

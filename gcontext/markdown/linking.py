@@ -19,7 +19,7 @@ def local_links(text: str) -> list[Link]:
     """In order, front matter included. Those in a map's generated block are made anew whenever a note moves."""
     if not _MAY_LINK.search(text):
         return []
-    prose = _without_code(text)
+    prose = without_code(text)
     found = {link.address_start: link for link in (*other_links_in(prose), *links_in(prose))}
     return [
         link._replace(address=text[start : start + len(link.address)])
@@ -30,7 +30,7 @@ def local_links(text: str) -> list[Link]:
     ]
 
 
-def _without_code(text: str) -> str:
+def without_code(text: str) -> str:
     """Of the same length, so that offsets carry over."""
     before, generated, after = around_block(text)
     text = before + "\n" * len(generated) + after

@@ -111,6 +111,19 @@ def test_a_long_note_is_paged_with_true_line_numbers(console, person):
     assert bullets == [(str(number + 4), str(number)) for number in range(200)]
 
 
+def test_the_pages_of_a_long_note_keep_code_whole_and_share_footnotes(console, person):
+    code = "```\n" + "# comment\n" * 4_000 + "```\n"
+    add_files(console, {"long/Code.md": "Start[^a].\n\n" + "word " * 8_000 + f"\n\n{code}\n[^a]: The source.\n"})
+    first = person.text("/vault/long/Code.md")
+    assert 'data-line="1">Start<sup' in first and "The source." in first
+    assert follow(person, first).count("# comment") == 4_000
+
+
+def test_embeds_that_multiply_end_as_links(console, person):
+    add_files(console, {f"fan/{level}.md": f"![[fan/{level + 1}]]\n\n" * 20 for level in range(8)})
+    assert person.text("/vault/fan/0.md").count('class="embed"') == 100
+
+
 def test_a_note_as_windows_saves_it_renders_like_a_clean_one(console, person):
     text = "---\ntitle: Café\n---\n## Menu\n\n- Crème [[Glazes]]\n"
     saved = {"clean": text, "crlf": "\ufeff" + text.replace("\n", "\r\n"), "cr": text.replace("\n", "\r")}
@@ -138,7 +151,9 @@ def test_a_captured_fact_shows_the_sentence_behind_it(console, person, tmp_path)
 @pytest.fixture(scope="module")
 def render(console):
     add_files(console, {"kiln/50% & more?.md": "x", "pictures/pot one.png": b"\x89PNG"})
-    return Prose(console.vault.store.view(console.vault.owner()), "kiln", lambda path: path).render
+    return Prose(
+        console.vault, console.vault.store.view(console.vault.owner()), "kiln/A.md", lambda path, **_: path
+    ).render
 
 
 @pytest.mark.parametrize(
@@ -155,8 +170,20 @@ def render(console):
         ("| a |\n|--:|\n| [[Glazes\\|g]] |", '<td class="align-right"><a href="/vault/glaze/Glazes.md">g</a>'),
         ("- [x] done", "☑ done"),
         ("[a](FIRING.md)", '<a href="/vault/kiln/Firing.md">a</a>'),
-        ("> [!tip]\n> Go slowly. ^a1b2c3", '<b class="title">Tip</b>\nGo slowly.</p>'),
+        ("> [!tip]\n> Go slowly. ^a1b2c3", '</svg>Tip</div>\n<p data-line="2">Go slowly.</p>'),
         ("[[Nothing]]", 'class="dead-link"'),
+        ("[[Glazes#Wood ash]]", ">Glazes › Wood ash</a>"),
+        ("==**a** b== and c == d", "<mark><strong>a</strong> b</mark> and c == d"),
+        ("a %%b\n\nc%% d `%%e%%` <!-- f -->", "d <code>%%e%%</code></p>"),
+        ("100%% sure", "100%% sure"),
+        ("It costs $5 or $6, and $7/$8.", "It costs $5 or $6, and $7/$8."),
+        ("$x^$", '<code class="tex">x^</code>'),
+        ("$\\def\\a{\\a\\a}\\a$", '<code class="tex">'),
+        ("| a |\n|---|\n| b<br>c |\n^row", "b<br>c</td>\n</tr>\n</tbody>"),
+        ("![[pot one.png#icon|A pot|30x20]]", 'alt="A pot" width="30" height="20"'),
+        ("![250](<../pictures/pot one.png>)", 'width="250"'),
+        ("> [!FAQ]+ Why?\n> ---", '<details dir="ltr" open="" class="admonition" data-callout="question">'),
+        ("See https://example.com/a.", 'class="external">https://example.com/a</a>.'),
     ],
 )
 def test_links_and_pictures_in_notes(render, markdown, html):
@@ -168,11 +195,13 @@ def test_links_and_pictures_in_notes(render, markdown, html):
     [
         "[a](javascript:alert(1)) [b](data:text/html,x) [c](//evil.example) [d](cursor://x) [e](/signout)",
         "[a](../../../etc/passwd) [b](../.git/config) [[../gcontext.yaml]] [c](%00) [[javascript:alert(1)]]",
+        r"$\text{<img src=x>}$ $\href{javascript:alert(1)}{a}$ $\text{&lt;a href=x&gt;}$",
+        "> [!<img src=x>] <a href=x>\n\n[[<img src=x>#<a href=x>|<img src=x>]] ![[<img src=x>.png|<a href=x>]]",
         "![a](//evil.example/x.png) ![b](data:image/png;base64,AAAA) <img src=x> <a href=x>",
     ],
 )
 def test_a_note_links_to_and_loads_nothing_else(render, markdown):
-    assert not re.search("<a |<img", render(markdown))
+    assert not re.search("<a |<img|<m[a-z]+ href", render(markdown))
 
 
 def test_search_results_show_links_as_their_words(console, person):

@@ -1,34 +1,34 @@
-"""Browsing the vault: folders, notes, their versions and authors, search, and the files that notes embed."""
+"""Browsing the vault: folders, notes, their versions and authors, and the files that notes embed."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
 from markupsafe import Markup
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from gcontext import limits
-from gcontext.console import catalogue, changelog
+from gcontext.console import blocks, catalogue, changelog
+from gcontext.console.cards import event_path
+from gcontext.console.destinations import Destinations
 from gcontext.console.downloads import download
+from gcontext.console.marking import Marker
 from gcontext.console.paging import paged
 from gcontext.console.prose import IMAGE_TYPES, Prose, suffix_of
+from gcontext.console.sheets import PAGE_CHARS, Sheets
 from gcontext.console.site import Visit
 from gcontext.errors import NotFound, TooLarge, clip
 from gcontext.facts.reading import Document
 from gcontext.history.log import Filter
+from gcontext.markdown.encoding import decode
 from gcontext.markdown.generated import hand_written
 from gcontext.markdown.header import header_end, read_header
-from gcontext.markdown.links import without_links
 from gcontext.memo import Memo
-from gcontext.names import fold
 from gcontext.vault import paths
 from gcontext.vault.mentions import without_hidden
 from gcontext.vault.view import View
 
 PAGE_SIZE = 50
-_VERSIONS, _RESULTS, _PROPERTIES = 25, 20, 40
-_PART_CHARS = 60_000
-_LINE_MARKER = re.compile(r"^\s*(?:[-*+>]|#{1,6}) +")
+_VERSIONS, _PROPERTIES, _BACKLINKS = 25, 40, 200
 _FILE_BYTES = 32 * limits.MIB
 _SHOWN_APART = "title", "tags", "tag", "sovereign"
 _prefaces: Memo[Markup] = Memo(2 * limits.MIB, lambda html: len(html) + 500)
@@ -42,10 +42,12 @@ def browse(visit: Visit) -> Response:
     return _folder(visit, path) if is_folder else _note(visit, path)
 
 
-def _page(visit: Visit, template: str, path: str, **values: Any) -> Response:
+def framed(visit: Visit, template: str, path: str, status: int = 200, **values: Any) -> Response:
+    """A page with the crumbs, the search box and the tree around it."""
     steps = path.split("/") if path else []
     crumbs = [(name, "/".join(steps[: depth + 1])) for depth, name in enumerate(steps)]
-    return visit.page(f"vault/{template}", path=path, crumbs=crumbs, tree=catalogue.tree(visit.view, path), **values)
+    values |= {"tree": catalogue.tree(visit.view, path), "projects": catalogue.projects(visit.view)}
+    return visit.page(f"vault/{template}", status, path=path, crumbs=crumbs, **values)
 
 
 def _folder(visit: Visit, path: str) -> Response:
@@ -55,7 +57,7 @@ def _folder(visit: Visit, path: str) -> Response:
     rows = [_row(view, item) for item in shown.items]
     preface = _prefaces.get((visit.cache_key, folder), lambda: _preface(visit, folder)) if shown.number == 1 else None
     policy = view.settings.folder(folder)
-    return _page(visit, "folder.html", folder, shown=shown, rows=rows, policy=policy, preface=preface)
+    return framed(visit, "folder.html", folder, shown=shown, rows=rows, policy=policy, preface=preface)
 
 
 def _row(view: View, item: catalogue.Item) -> tuple[str, str, str, int | None]:
@@ -73,97 +75,118 @@ def _preface(visit: Visit, folder: str) -> Markup:
     if readme is None or view.notes.is_oversized(readme[1]):
         return Markup()
     text = hand_written(view.notes.text(*readme))
-    text = without_hidden(view, text[header_end(text) :][:_PART_CHARS], folder)
-    return Prose(view, folder, visit.site.url).render(text)
+    text = without_hidden(view, text[header_end(text) :][:PAGE_CHARS], folder)
+    return Prose(visit.vault, view, readme[0], visit.site.url).render(text)
 
 
 def _note(visit: Visit, path: str) -> Response:
-    at, number = visit.text("at"), visit.number("page", 1)
+    """`line`, or `to` a heading or block, picks the page and is marked on it, as are the words of `q` on that line."""
+    at, status = visit.text("at"), 200
+    if not at and not visit.view.find(path) and (went := Destinations(visit.vault, visit.view).of_gone(path)):
+        if not went.at:
+            return _moved(visit, "/vault/", path, went.path)
+        path, at, status = went.path, went.at, 404
+    place = visit.number("page", 1), visit.number("line", 0), visit.text("to"), visit.text("q")[: limits.QUERY_CHARS]
 
     def read() -> dict[str, Any]:
-        return _sheet(visit, visit.vault.reader.document(visit.caller, path, at or None), number)
+        return _sheet(visit, visit.vault.reader.document(visit.caller, path, at or None), at, *place)
 
-    return _page(visit, "note.html", at=at, **_sheets.get((visit.cache_key, path, at, number), read))
+    return framed(visit, "note.html", status=status, at=at, **_sheets.get((visit.cache_key, path, at, place), read))
 
 
-def _sheet(visit: Visit, document: Document, number: int) -> dict[str, Any]:
-    path, text, header = document.path, document.text, read_header(document.text)
-    prose = Prose(visit.view, paths.folder_of(path), visit.site.url)
-    shown = paged(_parts(text), number, 1)
-    start, end = shown.items[0]
-    first_line = _line_breaks(text, 0, start) + 1
-    properties = [(key, values) for key, values in header.values if values and key not in _SHOWN_APART]
+def _moved(visit: Visit, route: str, old: str, new: str) -> Response:
+    visit.notify(f"{old} has moved to {new}.")
+    return RedirectResponse(visit.site.url(route + new, to=visit.text("to")), 302)
+
+
+def _sheet(visit: Visit, document: Document, at: str, number: int, line: int, to: str, query: str) -> dict[str, Any]:
+    view, path, sheets = visit.view, document.path, Sheets(document.text)
+    sought = sheets.line_of(to) if to else line - 1 if line else None
+    shown = paged(sheets.pages, number if sought is None else sheets.page_of(sought) + 1, 1)
+    is_in_header = sought is not None and sought < sheets.first_lines[0]
+    found = None if sought is None or is_in_header else (sought, Marker(query))
+    prose, header = Prose(visit.vault, view, path, visit.site.url, at), read_header(document.text)
+    properties = [(key, ", ".join(values)) for key, values in header.values if values and key not in _SHOWN_APART]
+    is_gone = bool(at) and not view.find(path)
+    went = Destinations(visit.vault, view).of_gone(path) if is_gone else None
+    backlinks = [] if at else visit.vault.link_graph.backlinks(view, path)
     return {
         "path": path,
         "document": replace(document, text=""),
-        "html": prose.render(text[start:end], first_line=first_line, title=document.title),
-        "properties": [(key, prose.render_value(", ".join(values))) for key, values in properties[:_PROPERTIES]],
+        "html": prose.page(sheets, shown.number - 1, title=document.title, found=found),
+        "properties": [(key, text, prose.render_value(text)) for key, text in properties[:_PROPERTIES]],
         "header_problem": header.problem,
-        "is_protected": header.sovereign or visit.view.settings.is_sovereign(path),
+        "is_protected": header.sovereign or view.settings.is_sovereign(path),
+        "is_deleted": is_gone and (went is None or bool(went.at)),
+        "is_in_header": is_in_header,
+        "not_found": to if sought is None else "",
         "maintained": paths.is_maintained(path),
+        "backlinks": [(found[0], view.title(*found)) for found in map(view.find, backlinks[:_BACKLINKS]) if found],
+        "backlink_count": len(backlinks),
         "shown": shown,
-        "lines": {"from": first_line, "to": first_line + _line_breaks(text, start, end)},
+        "lines": {"from": sheets.first_lines[shown.number - 1] + 1, "to": sheets.first_lines[shown.number]},
     }
-
-
-def _line_breaks(text: str, start: int, end: int) -> int:
-    return text.count("\n", start, end) + text.count("\r", start, end) - text.count("\r\n", start, end)
-
-
-def _parts(text: str) -> list[tuple[int, int]]:
-    """A long note's pages. They end at a heading if possible, else at a blank line, else at a line's end."""
-    start, parts = header_end(text), []
-    while len(text) - start > _PART_CHARS:
-        breaks = (text.rfind(mark, start + _PART_CHARS // 2, start + _PART_CHARS) + 1 for mark in ("\n#", "\n\n", "\n"))
-        parts.append((start, start := next(filter(None, breaks), start + _PART_CHARS)))
-    return [*parts, (start, len(text))]
 
 
 def versions(visit: Visit) -> Response:
     path = paths.note_path(visit.part("path"))
     found = visit.view.find(path)
+    went = None if found else Destinations(visit.vault, visit.view).of_gone(path)
+    if went and went.path != path:
+        return _moved(visit, "/versions/", path, went.path)
     path = found[0] if found else path
     log = changelog.log(visit, Filter(path=path), _VERSIONS, visit.text("before"))
     title = visit.view.title(*(found or visit.view.note(path))) if found or not log.changes else paths.name_of(path)
-    return _page(visit, "versions.html", path, log=log, title=title)
+    return framed(visit, "versions.html", path, log=log, title=title)
 
 
 def authors(visit: Visit) -> Response:
-    path = visit.part("path")
+    """Who wrote each bullet and paragraph of the page that starts at the line `from`."""
+    path, entry = visit.view.note(paths.note_path(visit.part("path")))
+    if paths.is_maintained(path):
+        raise NotFound(f"{path} is written by gcontext", "Ask about a note.")
+    first, last = visit.number("from", 1), visit.number("to", limits.NOTE_BYTES)
 
     def trace() -> list[dict[str, Any]]:
-        return [fact.describe() for fact in visit.vault.provenance.why(visit.caller, path) if fact.origin]
+        sheets = Sheets(visit.view.notes.text(path, entry))
+        said = [lines for _, lines in blocks.statements(sheets.page(sheets.page_of(first - 1)))]
+        return _bylines(visit, path, [range(lines.start + 1, lines.stop + 1) for lines in said])
 
-    first, last = visit.number("from", 1), visit.number("to", limits.NOTE_BYTES)
-    facts = [fact for fact in _authors.get((visit.cache_key, path), trace) if first <= fact["line"] <= last]
-    return visit.fragment("vault/bylines.html", facts=facts)
+    key = visit.cache_key, path, first
+    facts = _authors.get(key, trace)
+    if not all(fact["origin"] for fact in facts):  # a long history may not have been read yet
+        _authors.forget(key)
+    facts = [fact for fact in facts if fact["origin"] and first <= fact["line"] <= last]
+    return visit.fragment("vault/bylines.html", path=path, facts=facts)
 
 
-def search(visit: Visit) -> Response:
-    query = visit.text("q")
-    found = visit.vault.search(visit.caller, query, limit=_RESULTS) if query else None
-    words = sorted(set(re.findall(r"\w{2,}", fold(query))[:20]), key=len, reverse=True)
-    pattern = re.compile(rf"(\b(?:{'|'.join(words) or '(?!)'})\w*)", re.IGNORECASE)
-
-    def marked(text: str) -> Markup:
-        pieces = enumerate(pattern.split(without_links(_LINE_MARKER.sub("", text))))
-        return Markup().join(Markup("<mark>{}</mark>").format(piece) if index % 2 else piece for index, piece in pieces)
-
-    values: dict[str, Any] = {"query": query, "found": found, "marked": marked}
-    if "gcontext-fetch" in visit.request.headers:
-        return visit.fragment("vault/results.html", **values)
-    return _page(visit, "frame.html", "", **values) if query else visit.site.redirect("/vault", find=1)
+def _bylines(visit: Visit, path: str, said: list[range]) -> list[dict[str, Any]]:
+    """A paragraph is credited to whoever wrote its newest line."""
+    origins = visit.vault.authorship.lines(visit.view, path, [line for lines in said for line in lines])
+    redact, bylines = visit.vault.store.redactor(), []
+    for lines in said:
+        origin = max(filter(None, map(origins.get, lines)), key=lambda origin: origin.order, default=None)
+        approver = redact(origin.trailers.get("Approved-By") or "") if origin else ""
+        event = event_path(origin.source) if origin and visit.is_owner else None
+        bylines.append({"line": lines.start, "origin": origin, "approved_by": approver, "event": event, "stale": ""})
+    return bylines
 
 
 def file(visit: Visit) -> Response:
     """Only pictures and PDFs: any other file may hold a secret, which only the paths for text would redact."""
     view, path = visit.view, visit.part("path")
-    suffix = suffix_of(path)
+    suffix, missing = suffix_of(path), NotFound(f"no picture or PDF at {clip(path)}", "Check the link.")
     allowed = paths.is_servable(path) and view.policy.allows(path) and suffix in (*IMAGE_TYPES, "pdf")
     entry = view.snapshot.entry(path) if allowed else None
     if entry is None or entry.kind != "file":
-        raise NotFound(f"no picture or PDF at {clip(path)}", "Check the link.")
-    objects = view.snapshot.objects
-    if objects.size(entry.id) > _FILE_BYTES:
-        raise TooLarge(f"{clip(path)} is larger than {_FILE_BYTES >> 20} MiB", "Open it from a clone.")
-    return download(objects.blob(entry.id), entry.name, IMAGE_TYPES.get(suffix, "application/octet-stream"))
+        raise missing
+    objects, most = view.snapshot.objects, limits.NOTE_BYTES if suffix == "svg" else _FILE_BYTES
+    if objects.size(entry.id) > most:
+        raise TooLarge(f"{clip(path)} is larger than {most >> 20} MiB", "Open it from a clone.")
+    data = objects.blob(entry.id)
+    if suffix == "svg":  # text, and so redacted as a note is
+        text = decode(data).text
+        if "<svg" not in text:
+            raise missing
+        data = data if (safe := visit.vault.store.redactor()(text)) == text else safe.encode(errors="replace")
+    return download(data, entry.name, IMAGE_TYPES.get(suffix, "application/octet-stream"))

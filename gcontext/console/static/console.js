@@ -1,5 +1,6 @@
 // Behaviour that any page can ask for with a data attribute.
-import { all, byId, notify, on, parse, request, shortcuts, submit } from "./common.js";
+import { all, byId, notify, on, parse, shortcuts, submit } from "./common.js";
+import "./live.js";
 
 function swap(page, ids) {
   for (const id of ids) {
@@ -30,22 +31,6 @@ on("submit", "form[data-swap]", (form, event) => {
     if (event.submitter?.dataset.then) byId(event.submitter.dataset.then)?.click();
   });
 });
-
-// An element with data-poll is replaced whenever its address has something new.
-async function poll() {
-  for (const watched of document.hidden ? [] : all("[data-poll]")) {
-    try {
-      const response = await request(watched.dataset.poll);
-      const held = watched.contains(getSelection().anchorNode) && !getSelection().isCollapsed;
-      if (response.status === 200 && watched.isConnected && !held) swap(parse(await response.text()), [watched.id]);
-      watched.querySelector(".stale")?.setAttribute("hidden", "");
-    } catch {
-      watched.querySelector(".stale")?.removeAttribute("hidden");
-    }
-  }
-  setTimeout(poll, 1000);
-}
-setTimeout(poll, 1000);
 
 on("click", "[data-copy]", async (button) => {
   const source = byId(button.dataset.copy);
@@ -82,42 +67,6 @@ on("click", "[data-theme-switch]", () => {
 
 on("mouseover", "time[datetime]", (time) => (time.title = new Date(time.dateTime).toLocaleString()));
 
-// Search as you type. The results stand in for what was being read, which comes back when the box is emptied.
-let searching;
-on("input", "#query", async (input) => {
-  searching?.abort();
-  const { signal } = (searching = new AbortController());
-  const show = (found) => ([byId("results").hidden, byId("reading").hidden] = [!found, found]);
-  if (!input.value.trim()) return show(false);
-  await new Promise((resolve) => setTimeout(resolve, 120));
-  try {
-    const response = await request(`${input.form.action}?${new URLSearchParams({ q: input.value })}`, { signal });
-    swap(parse(await response.text()), ["results"]);
-    show(true);
-  } catch (error) {
-    if (!signal.aborted) notify(error.message, "bad");
-  }
-});
-on("keydown", "#query, #results a", (from, event) => {
-  const stops = [byId("query"), ...all("#results:not([hidden]) a")];
-  const next = stops[stops.indexOf(from) + { ArrowDown: 1, ArrowUp: -1 }[event.key]];
-  if (next) event.preventDefault();
-  next?.focus();
-});
 if (byId("to-search")) shortcuts({ "/": () => (byId("query") ? byId("query").select() : byId("to-search").click()) });
-
-// Who wrote each fact takes a look through history, so it arrives after the note.
-for (const prose of all("[data-bylines]")) {
-  request(prose.dataset.bylines)
-    .then(async (response) => {
-      const bullets = new Map(all("li[data-line]", prose).map((item) => [item.dataset.line, item]));
-      for (const byline of all("[data-for]", parse(await response.text()))) {
-        const bullet = bullets.get(byline.dataset.for);
-        const words = bullet?.querySelector(":scope > p") ?? bullet;
-        words?.insertBefore(byline, words.querySelector(":scope > :is(ul, ol)"));
-      }
-    })
-    .catch((error) => notify(error.message, "bad"));
-}
 
 for (const notice of all("#notices > p")) setTimeout(() => notice.remove(), 8000);

@@ -1,0 +1,181 @@
+"""Reading and searching notes as Obsidian's users write them, in Chromium."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.browsing import MARKUP, check_accessible, delayed
+from tests.console.support import running_console, team_vault
+from tests.support import commit_files, fake_github_token, git
+
+FILLER = "".join(f"Shelf {number} holds {'plain ware, ' * 30}and no more.\n\n" for number in range(200))
+DRAWING = """<svg xmlns="http://www.w3.org/2000/svg" width="24" height="12"><desc>%s</desc>
+<script>parent.document.title = 'run'</script><rect width="24" height="12" style="fill: red"/></svg>"""
+FILES = {
+    "guide/Long.md": f"# Long\n\n{FILLER}## Late\n\nFirst line.\nThe **pyrometer** reads high.\n\n{FILLER[:9000]}",
+    "guide/Parts.md": "# Parts\n\n## Clay\n\n### Care\n\nKeep it damp.\n\n## Wheel\n\n### Care\n\nOil it. ^oil\n\n"
+    "- Trim\n- Centre\n\n^steps\n\n![[Tour]]\n",
+    "guide/Tour.md": f"""![[Parts#Clay]]
+![[Parts#^steps]]
+
+![[Bonuses]]
+
+![[Parts]]
+
+![[kiln.svg|48]]
+
+> [!warning]- Hot {MARKUP}
+> Wear ==gloves==.
+> > [!hint]
+> > Wait.
+
+One line
+and the next,[^a] with^[An aside.] $x^2$ %%unsaid%% inline. ^tour
+
+%%
+Unsaid too.
+%%
+
+$$
+\\frac{{a}}{{b}}
+$$
+
+[[Parts#Wheel#Care|wheel care]], [[Parts#^oil|oiling]], [[Long#Late|late]]
+
+[^a]: A footnote.
+""",
+    "guide/kiln.svg": DRAWING % (SECRET := fake_github_token()),
+    "ja/同期.md": "# 同期\n\n- 保管庫の同期は暗号化されています。\n",
+    "دليل/الفرن.md": "---\nوصف: فرن الخزف الكبير\n---\n# الفرن\n\n- Skutt هو اسم الفرن الجديد\n- An English line\n\n"
+    "| الاسم | الحرارة |\n|---|---|\n| خزف | عالية |\n",
+}
+
+
+@pytest.fixture(scope="module")
+def console(tmp_path_factory, tab):
+    folder = tmp_path_factory.mktemp("reading") / "vault"
+    vault = team_vault(folder)
+    commit_files(folder, FILES)
+    with running_console(vault) as console:
+        tab.goto(console.link())
+        yield console
+        tab.goto("about:blank")
+
+
+def test_a_hit_opens_at_its_line_and_back_restores_the_search(page, console):
+    page.goto(f"{console.url}/vault/kiln/Firing.md")
+    with delayed(page, "**/search?*"):
+        page.get_by_role("searchbox").fill("pyrometers")
+        page.keyboard.press("Enter")
+        page.keyboard.press("ArrowDown")
+    hit = page.locator("#results a", has_text="pyrometer")
+    expect(page.locator("#results a").first).to_be_focused()
+    expect(hit).to_contain_text(re.compile(r"The pyrometer reads high.\s+Tester · \d+ \w+ \d{4}"))
+    check_accessible(page)
+    hit.press("Enter")
+    expect(page.locator(".found .byline")).to_be_visible()
+    expect(page.locator(".found mark")).to_have_text("pyrometer")
+    expect(page.locator(".found mark")).to_be_in_viewport()
+    expect(page.locator(".pager")).to_contain_text("Page 2 of 2")
+    page.go_back()
+    expect(page.get_by_role("searchbox")).to_have_value("pyrometers")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#results a").first).to_be_focused()
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Firing")
+
+
+def test_japanese_matches_are_marked(page, console):
+    page.goto(f"{console.url}/search?q=暗号化")
+    expect(page.locator("#results mark")).to_have_text(["暗号化"])
+    page.locator("#results a").first.click()
+    expect(page.locator("li.found mark")).to_have_text(["暗号化"])
+
+
+def test_a_note_reads_as_it_does_in_obsidian(page, console):
+    page.goto(f"{console.url}/vault/guide/Tour.md")
+    prose, embeds = page.locator(".prose"), page.locator(".embed")
+    expect(embeds).to_have_count(4)  # and Parts embeds Tour, which stays a link
+    expect(embeds.nth(0)).to_have_text(re.compile(r"Parts\s*Clay\s*Care\s*Keep it damp.\s*$"))
+    expect(embeds.nth(1).locator("li")).to_have_text(["Trim", "Centre"])
+    expect(embeds.nth(2)).to_contain_text("zanzibar")
+    expect(embeds.nth(3).get_by_role("link", name="Tour")).to_be_visible()
+    picture = prose.locator("img")
+    picture.scroll_into_view_if_needed()
+    expect(picture).to_have_js_property("naturalWidth", 24)
+    assert picture.bounding_box()["width"] == 48 and page.title() != "run"
+    served = page.request.get(console.url + picture.get_attribute("src"))
+    assert SECRET not in served.text() and "sandbox" in served.headers["content-security-policy"]
+
+    expect(prose.get_by_text("gloves")).to_be_hidden()
+    prose.locator("[data-callout=warning] > summary", has_text=MARKUP).press("Enter")
+    expect(prose.locator("mark")).to_be_visible()
+    expect(prose.locator("[data-callout=tip] .title")).to_have_text("Hint")
+    expect(prose.locator("math")).to_have_count(2)
+    expect(prose.locator(".footnotes li")).to_contain_text(["A footnote.", "An aside."])
+    assert "One line\nand the next" in (text := prose.inner_text())
+    assert not re.search(r"\[\[|\[!|\[\^|==|%%|nsaid|\$|\^", text)
+    check_accessible(page)
+
+    for link, words in (("wheel care", "Care"), ("oiling", "Oil it."), ("late", "Late")):
+        prose.get_by_role("link", name=link, exact=True).click()
+        expect(page.locator(".found")).to_contain_text(words)
+        expect(page.locator(".found")).to_be_in_viewport()
+        assert link != "wheel care" or page.locator(".found + p").inner_text().startswith("Oil it.")
+        page.go_back()
+
+
+def test_an_embed_shows_only_what_the_role_may_read(console):
+    page = console.person("Max").text("/vault/guide/Tour.md")
+    assert "Keep it damp." in page and not re.search("zanzibar|payroll", page)
+
+
+def test_right_to_left_text_is_laid_out_so_everywhere(page, console):
+    def runs(selector):
+        return page.locator(selector).first.evaluate("element => getComputedStyle(element).direction")
+
+    page.goto(f"{console.url}/vault/دليل/الفرن.md")
+    places = "h1", ".prose li", ".prose table", ".prose td", ".properties dd", ".crumbs", ".tree [aria-current] span"
+    assert {place: runs(place) for place in places} == dict.fromkeys(places, "rtl")
+    assert runs(".prose li:last-child") == "ltr"
+    page.goto(f"{console.url}/vault/دليل")
+    assert runs(".entry b") == "rtl"
+    page.goto(f"{console.url}/search?q=الجديد")
+    assert runs("#results .words") == runs("#results b") == "rtl"
+
+
+def test_links_and_versions_follow_a_move_and_a_deletion(page, console):
+    folder = console.vault.repository.folder
+    files = {"old/Jug.md": "- It pours well.\n", "old/Mug.md": "- It chips.\n", "old/Pay.md": "- Wages rose.\n"}
+    commit_files(folder, files | {"old/Index.md": "[[Jug]] [mug](Mug.md) [[Pay]]\n"}, "Start the shelf")
+    git(folder, "mv", "old/Jug.md", "kiln/Pitcher.md")
+    git(folder, "mv", "old/Pay.md", "payroll/Wages.md")
+    git(folder, "rm", "-q", "old/Mug.md")
+    git(folder, "commit", "-qm", "Clear the shelf")
+    page.goto(f"{console.url}/vault/old/Index.md")
+    page.locator(".prose").get_by_role("link", name="mug").click()
+    expect(page.locator(".sheet")).to_contain_text(re.compile("has been deleted.*It chips.", re.DOTALL))
+    page.go_back()
+    page.locator(".prose").get_by_role("link", name="Jug").click()
+    expect(page.locator("h1")).to_have_text("Pitcher")
+    page.goto(f"{console.url}/vault/old/Jug.md")
+    expect(page.locator("#notices")).to_contain_text("has moved to kiln/Pitcher.md")
+    page.get_by_role("link", name="Versions").click()
+    expect(page.locator(".change")).to_contain_text(["Clear the shelf", "Start the shelf"])
+    page.get_by_role("link", name="View", exact=True).last.click()
+    expect(page.locator(".prose li")).to_have_text(["It pours well."])
+    member = console.person("Max")
+    for path in ("/vault/old/Index.md", "/vault/old/Pay.md", "/versions/old/Pay.md"):
+        assert "payroll" not in member.get(path, follow_redirects=True).text
+
+
+def test_a_note_shows_its_backlinks_and_who_wrote_each_paragraph(page, console):
+    vault = console.vault
+    vault.write_note(vault.agent("first"), "glaze/Slip.md", "Slip is wet clay.\n\nIt hides [[Glazes]].\n")
+    vault.edit_note(vault.agent("second"), "glaze/Slip.md", [{"old": "hides", "new": "goes under"}])
+    page.goto(f"{console.url}/vault/glaze/Glazes.md")
+    expect(page.locator("#backlinks a")).to_have_text(["Slip", "Firing"])
+    page.locator("#backlinks").get_by_role("link", name="Slip").click()
+    expect(page.locator(".prose p .byline")).to_contain_text(["first", "second"])
