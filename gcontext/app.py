@@ -19,6 +19,8 @@ from gcontext.access.tokens import Minted, Tokens
 from gcontext.access.usage import UsageLog
 from gcontext.errors import Busy, InvalidArgument
 from gcontext.facts.feedback import record_lesson
+from gcontext.facts.findings.finding import Findings
+from gcontext.facts.findings.tidier import Tidier
 from gcontext.facts.projects import Projects
 from gcontext.facts.reading import Reader, page
 from gcontext.facts.recall.recaller import DEFAULT_CHARS, Recaller
@@ -116,6 +118,7 @@ class Vault:
         self.recaller = Recaller(store, self.searcher, self.authorship, self.history.past)
         self.router = Router(self.searcher)
         self.rememberer = Rememberer(store, self.router, self.writer)
+        self.tidier = Tidier(store, self.authorship, self.router, self.writer)
         if self.local.sync == "strict":
             self.strict = Strict(self, serving=not stale_reads)
 
@@ -276,6 +279,16 @@ class Vault:
     ) -> WriteResult:
         """The map shows the newest lessons, after those with a `pin`."""
         return record_lesson(self.store, self.writer, caller, lesson, mistake, agent, pin=pin)
+
+    def get_findings(
+        self, caller: Caller, *, folder: str | None = None, kinds: Sequence[str] = (), limit: int = 20, offset: int = 0
+    ) -> Findings:
+        """What looks wrong in the notes that `caller` can read, the most pressing first."""
+        return self.tidier.findings(caller, folder, kinds, limit, offset)
+
+    def dismiss_finding(self, caller: Caller, finding_id: str, reason: str) -> WriteResult:
+        """The finding stays away until one of its texts changes."""
+        return self.tidier.dismiss(caller, finding_id, reason)
 
     def share(
         self,

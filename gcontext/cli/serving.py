@@ -23,12 +23,13 @@ from gcontext.githooks.keeping import keep_hooks
 from gcontext.launch import own_command
 from gcontext.ledger.service import Ledger
 from gcontext.server import chatgpt, connection_tools, ledger_tools
+from gcontext.server.finding_tools import finding_tools, tidy
 from gcontext.server.gateway import Gateway
 from gcontext.server.note_tools import note_tools
 from gcontext.server.protocol import serve_stdio
 from gcontext.server.read_tools import INSTRUCTIONS, VaultResources, ask, read_tools
 from gcontext.server.search_tools import search_tools
-from gcontext.server.tools import Prompt
+from gcontext.server.tools import Prompt, writers
 from gcontext.server.write_tools import write_tools
 from gcontext.settings.local import Address
 from gcontext.sync.service import sync_services
@@ -94,7 +95,8 @@ def _distilling(pipeline: Pipeline) -> Service:
 def _offer_vault(vault: Vault, gateway: Gateway) -> None:
     gateway.instructions.append(INSTRUCTIONS)
     gateway.add_tools([*read_tools(vault), *write_tools(vault), *note_tools(vault), *search_tools(vault)])
-    gateway.prompts.append(Prompt(ask))
+    gateway.add_tools(finding_tools(vault))
+    gateway.prompts += [Prompt(ask), Prompt(tidy, writers)]
     gateway.resources = VaultResources(vault)
     searcher = vault.searcher
     gateway.services += [searcher.keep_up, *([searcher.keep_embedding] if searcher.semantic else [])]

@@ -22,7 +22,7 @@ from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 MAP_URI = "gcontext://map"
-_SOUL_CHARS, _LESSON_CHARS, _PREFACE_CHARS = 2_500, 1_500, 1_500
+_SOUL_CHARS, _PREFACE_CHARS = 2_500, 1_500
 _INDEX_ENTRIES, _INDEX_PREFACE_BYTES = 200, 8_000
 
 
@@ -119,7 +119,7 @@ class Reader:
 def _master_map(view: View, tools: bool) -> str:
     preface = _cut(_preface(view, paths.MAP), _PREFACE_CHARS, paths.MAP if tools else None)
     soul = _cut(_preface(view, paths.SOUL, keep_header=False), _SOUL_CHARS, paths.SOUL if tools else None)
-    lessons = without_hidden(view, newest_lessons(view, _LESSON_CHARS, tools=tools), "")
+    lessons = without_hidden(view, newest_lessons(view, tools=tools), "")
     tail = _joined(
         soul and f"---\n\n`{paths.SOUL}` says:\n\n{soul}",
         lessons and f"---\n\n## Latest lessons, from `{paths.LESSONS}`\n\n{lessons}",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from gcontext.errors import InvalidArgument, clip
 from gcontext.search.kindred import KIN_WORDS, SAME
 from gcontext.search.languages import is_function_word, stem
+from gcontext.search.statement import chunk_terms, plain
 from gcontext.search.words import words
 from gcontext.vault import paths
 from gcontext.vault.view import View
@@ -25,6 +26,11 @@ def note_name(topic: str) -> str:
     if not words(name):
         raise InvalidArgument(f"the topic '{clip(topic)}' has no word in it", "Pass a word or two, such as deploys.")
     return f"{name}.md"
+
+
+def topic_of(fact: str) -> str:
+    """A guess at what a fact is about: its first two words that say something."""
+    return " ".join([word for word in words(plain(fact), parts=False) if chunk_terms(word, 0)][:2]) or "misc"
 
 
 def subject_of(name: str) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from gcontext.names import fold
 from gcontext.review.decisions import fingerprint
 from gcontext.vault import paths
 from gcontext.vault.change import Change, Edit, edits_in
+from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.rivals import note_text
 
 PROPOSALS = "refs/heads/quarantine/"
@@ -129,7 +130,8 @@ class Proposal:
         trailers: Mapping[str, str | None] | None = None,
         subject: str | None = None,
     ) -> Change:
-        return Change(self.edits, author or self.origin.author, trailers or {}, subject, base=self.base)
+        verbatim = all(is_dismissal(change.path) for change in self.changes)
+        return Change(self.edits, author or self.origin.author, trailers or {}, subject, self.base, verbatim=verbatim)
 
     def fingerprints(self) -> Iterator[tuple[str, str, str]]:
         """Path, section and fingerprint of each new fact; of each retracted one if it adds none.
@@ -141,6 +143,8 @@ class Proposal:
             if fact_key(fact.text) not in staying:
                 yield self.today(path), fold(fact.section), fingerprint(path, fact.text, retraction=not self.added)
         yield from ((self.path, "", mark) for mark in self.reworded)
+        if finding := self.trailer("Finding"):  # so that `tidy` doesn't propose it again
+            yield self.path, "", finding
 
     def describe(self) -> dict[str, Any]:
         confidence = self.trailer("Confidence")

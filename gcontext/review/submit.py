@@ -24,10 +24,12 @@ from gcontext.review.sources import recorded_source
 from gcontext.vault import paths
 from gcontext.vault.apply import apply, message_of, require_clean
 from gcontext.vault.change import Change, Move, MovePart
+from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.draft import Draft, place
 from gcontext.vault.intake import Intake
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
+from gcontext.vault.view import View
 from gcontext.vault.working import missing
 
 _LONG_NOTE_BYTES = 100 * limits.KIB
@@ -60,7 +62,7 @@ class Writer:
 
         def attempt(write: Write) -> WriteResult:
             view = write.view
-            for edit in change.edits:
+            for edit in (edit for edit in change.edits if not is_dismissal(edit.path)):
                 today = place(store, view, change, edit.path)
                 if today != view.snapshot.spell(edit.path) and not (view.can_read(today) and paths.takes_writes(today)):
                     missing(edit.path)
@@ -97,6 +99,11 @@ class Writer:
             return result
         # Past the lock, so that no other writer waits. Nobody is there to judge for a private proposal.
         return replace(result if private else self._relater.relate(drafts[-1], result), warning=warning)
+
+    def has_proposed(self, view: View, finding: str) -> bool:
+        """Whether a finding's remedy waits, or was rejected."""
+        pending = self._proposals.pending(self._proposals.waiting(view.snapshot))
+        return finding in pending or bool(self._proposals.decisions.rulings(view.snapshot, finding))
 
     def _reason_to_hold(self, draft: Draft) -> str | None:
         view = draft.view

@@ -14,7 +14,7 @@ SECTION = "## Lessons"  # with its level, since the note's title may be Lessons 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d: ")
 _MISTAKE = " (Mistake: "
 PIN = "#pinned"
-SHOWN = 8
+SHOWN, MAP_CHARS = 8, 1_500
 _PINNED = re.compile(r"\s*(?:(?<!\S)#pinned\b|📌)", re.IGNORECASE)
 _INTRODUCED = re.compile(r"[*_]{0,2}lessons?(?: learn(?:ed|t))?[*_]{0,2} ?[:：][*_]{0,2}\s*(\S.*)", re.IGNORECASE)
 
@@ -36,9 +36,14 @@ def is_pinned(entry: str) -> bool:
 
 def lesson_key(entry: str) -> str:
     """A lesson learned again on another day, or from another mistake, is the same lesson."""
+    return fact_key(learned(entry))
+
+
+def learned(entry: str) -> str:
+    """An entry without its date, mistake and pin."""
     entry = _PINNED.sub("", entry).strip() or entry
     date = _DATE.match(entry)
-    return fact_key(entry[date.end() :].partition(_MISTAKE)[0] if date else entry)
+    return entry[date.end() :].partition(_MISTAKE)[0] if date else entry
 
 
 def lessons_in(view: View, path: str) -> list[Fact]:
@@ -48,7 +53,7 @@ def lessons_in(view: View, path: str) -> list[Fact]:
     return [bullet for bullet in outline(view.notes.text(*found)).bullets if bullet.depth == 0]
 
 
-def newest_lessons(view: View, room: int, path: str = paths.LESSONS, *, tools: bool = True) -> str:
+def newest_lessons(view: View, room: int = MAP_CHARS, path: str = paths.LESSONS, *, tools: bool = True) -> str:
     """The pinned lessons, then the newest, then how many are left out. The count is not part of `room`."""
     lines, left_out = shown_lessons(view, room, path)
     more = f"{left_out:,} more {'lesson is' if left_out == 1 else 'lessons are'} in `{path}`"

@@ -1,0 +1,114 @@
+"""Links that lead nowhere, and what each probably meant."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
+from functools import partial
+
+from gcontext.facts.findings.finding import Lead, Quote, Remedy, call, finding_id
+from gcontext.git.objects import FileChange
+from gcontext.markdown.header import header_end
+from gcontext.markdown.lines import split_lines
+from gcontext.markdown.links import without_links
+from gcontext.markdown.relinking import Relinker
+from gcontext.markdown.resolving import name_key
+from gcontext.search.neighbours import holds_facts
+from gcontext.vault import paths
+from gcontext.vault.change import Splice
+from gcontext.vault.link_graph import BrokenLink, linking, resolver
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+_SAME_NAME = 0.85
+_LONGEST_LINE = 400
+WENT, MISSING_FILE, NEVER_WRITTEN = 0.9, 0.6, 0.3
+
+
+class BrokenLinks:
+    """For one reader. A note is looked at again when it changes, or when a name that it links to comes or goes."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._names: dict[str, set[str]] = {}
+        self._departed: dict[str, str] = {}
+        self._by_note: dict[str, list[Lead]] = {}
+
+    def leads(self) -> Iterator[Lead]:
+        return (lead for leads in self._by_note.values() for lead in leads)
+
+    def follow(self, view: View, changes: list[FileChange]) -> None:
+        graph, renamed = self._store.link_graph, set[str]()
+        with graph.at(view.snapshot) as index:
+            for path, old, new in changes:
+                before, now = self._names.pop(path, {name_key(path)}), index.keys_of(path)
+                if len(now) > 1:
+                    self._names[path] = now
+                if before != now or not (old and new):
+                    renamed |= before | now | set(map(name_key, path.split("/")[:-1]))
+            notes = {*linking(index, renamed), *(change.path for change in changes)}
+        if renamed:
+            gone = (move.path for move in self._store.renames.departures(view.snapshot))
+            self._departed = {name_key(path): path for path in gone if view.policy.allows(path)}
+        for path in notes:
+            self._by_note.pop(path, None)
+        broken: dict[str, list[BrokenLink]] = {}
+        for link in graph.broken(view, min(notes) if len(notes) == 1 else ""):
+            if link.path in notes and holds_facts(link.path):
+                broken.setdefault(link.path, []).append(link)
+        self._by_note |= {path: list(self._leads(view, path, links)) for path, links in broken.items()}
+
+    def _leads(self, view: View, path: str, links: Iterable[BrokenLink]) -> Iterator[Lead]:
+        text = view.notes.text(*view.note(paths.NotePath(path)))
+        header_lines = text.count("\n", 0, header_end(text))
+        for link in links:
+            old = self._departed.get(name_key(link.target))
+            # A wikilink in a property is how people tag a note with an author or a place, which needs no note.
+            if old or not (link.is_wiki and link.line <= header_lines):
+                is_file = not link.is_wiki or link.text.startswith("!")
+                urgency = WENT if old else MISSING_FILE if is_file else NEVER_WRITTEN
+                name = finding_id("broken_link", f"{path}\0{link.target}")
+                yield Lead(name, "broken_link", urgency, Quote(path, link.text), None, partial(self._mend, link, old))
+
+    def _mend(self, link: BrokenLink, old: str | None, view: View) -> Remedy:
+        moved = self._store.renames.follow(view.snapshot, old) if old else ""
+        is_certain = bool(moved and view.policy.allows(moved) and view.snapshot.entry(moved))
+        meant = moved if is_certain else self._guess(view, link)
+        new = self._aimed_at(view, link, meant) if meant else without_links(link.text)
+        splices = _splices(view, link, new)
+        action = call("edit_note", path=link.path, edits=[{"old": edit.old, "new": edit.new} for edit in splices])
+        if is_certain and new != link.text:
+            return Remedy(f"{action} follows it to {meant}.", splices)
+        if meant:
+            return Remedy(f"{action} if it means {meant}.")
+        return Remedy(f"{action} unlinks it. {'It was deleted.' if old else 'Or write what it points at.'}")
+
+    def _guess(self, view: View, link: BrokenLink) -> str | None:
+        """A file of that name in another folder, or of nearly that name. A different number is no slip."""
+        key = name_key(link.target)
+        digits = [*filter(str.isdigit, key)]
+        with self._store.link_graph.at(view.snapshot) as index:
+            alike = {
+                name: files
+                for name, held in index.named.items()
+                if name[:1] == key[:1] and abs(len(name) - len(key)) <= 3 and [*filter(str.isdigit, name)] == digits
+                if (files := [path for path in held if view.policy.allows(path)])
+            }
+        return next((min(alike[name]) for name in get_close_matches(key, alike, 1, _SAME_NAME)), None)
+
+    def _aimed_at(self, view: View, link: BrokenLink, path: str) -> str:
+        """The link as it would be, had the file that it names been there and moved to `path`."""
+        is_relative = not link.is_wiki or link.target.startswith(".")
+        named = posixpath.normpath(posixpath.join(paths.folder_of(link.path) * is_relative, link.target)).lstrip("/")
+        named += ".md" * (paths.is_note(path) and not named.lower().endswith(".md"))
+        with self._store.link_graph.at(view.snapshot) as index:
+            before, after = resolver(index, view.policy.allows, {named: named}), resolver(index, view.policy.allows)
+            return Relinker(before, after, lambda *_: path, lambda _: False).relink(link.text, link.path, link.path)
+
+
+def _splices(view: View, link: BrokenLink, new: str) -> tuple[Splice, ...]:
+    """`edit_note` wants text that the note has once, so a repeated link is named with the rest of its line."""
+    text = view.notes.text(*view.note(paths.NotePath(link.path)))
+    lines = (line.rstrip("\r\n") for line in split_lines(text) if link.text in line)
+    olds = [link.text] if text.count(link.text) == 1 else [line for line in lines if len(line) <= _LONGEST_LINE]
+    unique = [old for old in olds if text.count(old) == 1][:10] or [link.text]
+    return tuple(Splice(link.path, old, old.replace(link.text, new)) for old in unique)

@@ -1,0 +1,73 @@
+"""All that looks wrong to one reader, kept up with the tip note by note. Hidden notes have no bearing on it."""
+
+from collections.abc import Iterator
+
+from gcontext.facts.findings.clutter import clutter_in
+from gcontext.facts.findings.finding import Lead, Remedy
+from gcontext.facts.findings.links import BrokenLinks
+from gcontext.facts.findings.overlaps import Overlaps
+from gcontext.facts.findings.pairs import Pairs
+from gcontext.facts.findings.sources import CitingLines, Sources
+from gcontext.facts.routing import Router
+from gcontext.git.objects import FileChange
+from gcontext.history.authorship import Authorship
+from gcontext.search.neighbours import holds_facts
+from gcontext.vault import paths
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+
+class Survey:
+    """Not safe for threads."""
+
+    def __init__(self, store: Store, authorship: Authorship, router: Router, citing: CitingLines) -> None:
+        self._authorship, self._router = authorship, router
+        self._tree: str | None = None
+        self._overlaps = Overlaps(())
+        self._pairs = Pairs(self._overlaps, authorship)
+        self._links = BrokenLinks(store)
+        self._sources = Sources(citing, authorship)
+        self._clutter: dict[str, list[Lead]] = {}
+        self._remedies: dict[str, dict[tuple[str, str], Remedy]] = {}
+
+    def leads(self, view: View) -> list[Lead]:
+        if view.snapshot.tree != self._tree:
+            self._authorship.fill()
+            self._follow(view)
+        clutter = (lead for leads in self._clutter.values() for lead in leads)
+        return [*self._pairs.leads(view), *self._sources.leads(view), *self._links.leads(), *clutter]
+
+    def remedy(self, view: View, lead: Lead) -> Remedy:
+        """One that costs a search is kept until its note changes, or any file comes or goes."""
+        if lead.kind not in ("unfiled", "broken_link"):
+            return lead.remedy(view)
+        known, key = self._remedies.setdefault(lead.quote.path, {}), (lead.id, lead.quote.text)
+        return known.get(key) or known.setdefault(key, lead.remedy(view))
+
+    def _follow(self, view: View) -> None:
+        changes = self._changes(view, self._tree)
+        if not all(old and new and paths.is_note(path) for path, old, new in changes):
+            self._remedies.clear()
+        for change in changes:
+            self._remedies.pop(change.path, None)
+        if self._tree is None or not self._overlaps.update(list(self._read(view, changes))):
+            self._overlaps = Overlaps(self._read(view, self._changes(view, None) if self._tree else changes))
+            self._pairs = Pairs(self._overlaps, self._authorship)
+        self._links.follow(view, changes)
+        self._sources.follow(changes)
+        self._tree = view.snapshot.tree
+
+    def _changes(self, view: View, since: str | None) -> list[FileChange]:
+        changes = view.snapshot.objects.diff(since, view.snapshot.tree)
+        return [change for change in changes if paths.is_servable(change.path) and view.policy.allows(change.path)]
+
+    def _read(self, view: View, changes: list[FileChange]) -> Iterator[tuple[str, bytes]]:
+        """The bytes of each changed note, and none for one that has gone. Notes its clutter on the way."""
+        for path, _, new in changes:
+            if paths.is_note(path) and holds_facts(path):
+                is_there = new is not None and new.kind == "file" and not view.notes.is_oversized(new)
+                data = view.snapshot.objects.blob(new.id) if new and is_there else b""
+                self._clutter.pop(path, None)
+                if data and (leads := list(clutter_in(view, self._router, paths.NotePath(path), data))):
+                    self._clutter[path] = leads
+                yield path, data

@@ -1,0 +1,130 @@
+"""Listing findings, dismissing them, and proposing the remedies that take no judgement."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from gcontext import limits, replies
+from gcontext.access.caller import Caller
+from gcontext.access.policy import is_within
+from gcontext.errors import Conflict, InvalidArgument, InvalidPath, NotFound, QuarantineFull, ReservedPath, clip
+from gcontext.facts.findings.finding import KINDS, Finding, Findings, Lead, Quote
+from gcontext.facts.findings.sources import CitingLines
+from gcontext.facts.routing import Router
+from gcontext.files import json_bytes
+from gcontext.history.authorship import Authorship
+from gcontext.review.results import WriteResult
+from gcontext.review.submit import Writer
+from gcontext.vault import paths
+from gcontext.vault.change import Rewrite
+from gcontext.vault.dismissals import DISMISSALS
+from gcontext.vault.store import Store
+from gcontext.vault.view import View
+
+if TYPE_CHECKING:
+    from gcontext.facts.findings.survey import Survey
+
+AGENT = "tidy"
+_SURVEYS, _QUOTED_CHARS = 4, 2_000
+
+
+class Tidier:
+    def __init__(self, store: Store, authorship: Authorship, router: Router, writer: Writer) -> None:
+        self._store, self._authorship, self._router, self._writer = store, authorship, router, writer
+        self._citing = CitingLines(store)
+        self._lock = threading.Lock()
+        self._surveys: dict[object, Survey] = {}
+
+    def findings(self, caller: Caller, folder: str | None, kinds: Sequence[str], limit: int, offset: int) -> Findings:
+        """A page ends early where a reply would be full."""
+        if limit < 1 or offset < 0:
+            raise InvalidArgument("`limit` must be 1 or more, and `offset` 0 or more", "Leave them out to start.")
+        page: list[Finding] = []
+        with self._surveying(caller, folder, kinds) as (view, survey, leads):
+            room = replies.ROOM
+            for lead in leads[offset : offset + limit]:
+                quote, other = _clipped(lead.quote), lead.other and _clipped(lead.other)
+                finding = Finding(lead.id, lead.kind, quote.path, quote.text, other, survey.remedy(view, lead).hint)
+                room -= replies.json_size(finding.as_dict()) + 2
+                if room < 0 and page:
+                    break
+                page.append(finding)
+        return Findings(tuple(page), len(leads))
+
+    def dismiss(self, caller: Caller, finding_id: str, reason: str) -> WriteResult:
+        """It is reviewed as any other write of this caller would be."""
+        intake, name = self._writer.intake(caller), finding_id.strip().lower()
+        why = intake.text("the reason", reason, limits.REASON_CHARS)
+        if not why:
+            raise InvalidArgument("the reason is empty", "Say why it is fine as it is, such as: both are true.")
+        with self._surveying(caller, dismissed=True) as (view, _, leads):
+            lead = next((lead for lead in leads if lead.id == name), None)
+        if lead is None:
+            raise NotFound(f"there is no finding {clip(finding_id)}", "It may be mended already: list them again.")
+        if name in DISMISSALS.all(view.snapshot):
+            return WriteResult("duplicate", lead.quote.path, reason="present")
+        notes = [quote.path for quote in (lead.quote, lead.other) if quote]
+        record = json_bytes({"kind": lead.kind, "notes": notes, "by": caller.member, "why": why})
+        edit = Rewrite(DISMISSALS.path(name), view.snapshot.read(DISMISSALS.path(name)), record)
+        change = replace(
+            intake.change("dismiss", edit, reason=why), subject=f"Dismiss finding {name}", follow=False, verbatim=True
+        )
+        return replace(self._writer.submit(caller, change), path=lead.quote.path)
+
+    def propose(self, caller: Caller, folder: str | None = None, kinds: Sequence[str] = ()) -> list[WriteResult]:
+        """One proposal a finding, until the caller's allowance is full. None that waits or was rejected is repeated."""
+        self._writer.intake(caller)
+        with self._surveying(caller, folder, kinds) as (view, _, leads):
+            fresh = [lead for lead in leads if not self._writer.has_proposed(view, lead.id)]
+        made: list[WriteResult] = []
+        with suppress(QuarantineFull):
+            for lead in fresh:
+                if edits := lead.remedy(view).edits:
+                    reason = f"Found by tidy: {lead.kind.replace('_', ' ')}"
+                    change = self._writer.intake(caller).change("tidy", *edits, reason=reason, agent=AGENT)
+                    change = replace(change, trailers={**change.trailers, "Finding": lead.id})
+                    # What can't be mended by rule after all stays a finding.
+                    with suppress(Conflict, InvalidArgument, InvalidPath, NotFound, ReservedPath):
+                        made.append(self._writer.submit(caller, change, hold="needs_review"))
+        return [result for result in made if result.status == "quarantined"]
+
+    @contextmanager
+    def _surveying(
+        self, caller: Caller, folder: str | None = None, kinds: Sequence[str] = (), *, dismissed: bool = False
+    ) -> Iterator[tuple[View, "Survey", list[Lead]]]:
+        """The leads are in order, the most pressing first."""
+        from gcontext.facts.findings.survey import Survey
+
+        wanted = _checked(kinds)
+        with self._lock:
+            view = self._store.view(caller)
+            within = view.folder(paths.folder_path(folder)) if folder else ""
+            key = view.policy, self._store.secrets.known()
+            # It is put back only once it has caught up, so one that failed part of the way is forgotten.
+            survey = self._surveys.pop(key, None) or Survey(self._store, self._authorship, self._router, self._citing)
+            leads = survey.leads(view)
+            self._surveys = dict([*self._surveys.items(), (key, survey)][-_SURVEYS:])
+            away, firsts = {} if dismissed else DISMISSALS.all(view.snapshot), dict[str, Lead]()
+            for lead in sorted((lead for lead in leads if lead.kind in wanted and lead.id not in away), key=_order):
+                if not within or any(quote and is_within(quote.path, within) for quote in (lead.quote, lead.other)):
+                    firsts.setdefault(lead.id, lead)
+            yield view, survey, list(firsts.values())
+
+
+def _checked(kinds: Sequence[str]) -> Sequence[str]:
+    given = [kind.strip() for text in ([kinds] if isinstance(kinds, str) else kinds) for kind in text.split(",")]
+    for kind in given:
+        if kind not in KINDS:
+            raise InvalidArgument(f"no kind of finding is called '{clip(kind)}'", f"The kinds: {', '.join(KINDS)}.")
+    return given or KINDS
+
+
+def _order(lead: Lead) -> tuple[object, ...]:
+    other = lead.other or lead.quote
+    return KINDS.index(lead.kind), -lead.urgency, lead.quote.path, lead.id, other.path, other.text, lead.quote.text
+
+
+def _clipped(quote: Quote) -> Quote:
+    return quote if len(quote.text) <= _QUOTED_CHARS else Quote(quote.path, f"{quote.text[:_QUOTED_CHARS]}…")

@@ -1,0 +1,107 @@
+"""Whether two statements look like rivals or duplicates. Most that read alike are neither."""
+
+from typing import NamedTuple
+
+from gcontext.search.kindred import KIN, SIDES
+from gcontext.search.languages import stem
+from gcontext.search.statement import NAME, Statement
+
+_ROLES = {stem(word, 0) for word in "owns leads maintains manages heads responsible".split()}  # noqa: SIM905
+# What one thing can do to many: `Ines knows Rust` leaves `Ines knows Python` true.
+_OF_MANY = _ROLES | {
+    stem(word, 0)
+    for word in "knows likes speaks supports contains includes needs depends calls accepts offers visited added "  # noqa: SIM905
+    "fixed wrote see".split()
+}
+
+
+class Verdict(NamedTuple):
+    """`strength` is from 0 to 1."""
+
+    kind: str
+    strength: float
+
+
+class _Difference:
+    """`frame` is how alike the two are apart from the values in which they differ."""
+
+    def __init__(self, one: Statement, other: Statement) -> None:
+        self.shared = set(one.terms) & set(other.terms)
+        self.own = [set(said.terms) - self.shared for said in (one, other)]
+        self.values = [own & set(said.values) for own, said in zip(self.own, (one, other), strict=True)]
+        self.kinds = [
+            {kind for term in values for kind in said.values[term]}
+            for values, said in zip(self.values, (one, other), strict=True)
+        ]
+        self.kin = {
+            term
+            for ours, theirs in ((0, 1), (1, 0))
+            for term in self.own[ours] - self.values[ours]
+            if KIN.get(term, frozenset()) & (self.own[theirs] | self.shared)
+        }
+        self.words = [own - values - self.kin for own, values in zip(self.own, self.values, strict=True)]
+        self.predicate = (self.shared - set(one.values) - set(other.values)) | self.kin
+        alike = len(self.shared) + 0.4 * len(self.kin)
+        self.frame = alike / (alike + sum(map(len, self.words)) / 2) if alike else 0
+
+
+def judge(one: Statement, other: Statement) -> Verdict | None:
+    difference = _Difference(one, other)
+    if not difference.shared or any(side & difference.own[0] and side & difference.own[1] for side in SIDES):
+        return None
+    found = [_by_wording(one, other, difference)]
+    if one.tells_change != other.tells_change:
+        found.append(_by_change(other, one, difference) if other.tells_change else _by_change(one, other, difference))
+    return max(filter(None, found), key=lambda verdict: verdict.strength, default=None)
+
+
+def _by_wording(one: Statement, other: Statement, difference: _Difference) -> Verdict | None:
+    shared, frame, (values, other_values) = difference.shared, difference.frame, difference.values
+    strays = [set(said.subject) - shared - difference.kin for said in (one, other)]
+    if any(strays):
+        is_handed_over = all(strays) and strays == difference.own and shared & _ROLES and len(shared) > 1
+        return Verdict("rival", 0.8) if is_handed_over else None
+    if one.denies != other.denies:
+        return Verdict("rival", 0.9 * frame) if frame >= 0.8 and len(shared) > 1 and not values | other_values else None
+    if values and other_values:
+        common = difference.kinds[0] & difference.kinds[1]
+        is_one_of_many = shared & _OF_MANY and not (one.is_passive and other.is_passive) and not _is_measure(common)
+        if not common or is_one_of_many or (not difference.predicate and any(difference.words)):
+            return None
+        spots = max(_runs(one, values), _runs(other, other_values))
+        sureness = (0.9 if common == {NAME} else 1) * 0.75 ** (spots - 1) * (1 if len(shared) > 1 else 0.85)
+        sureness *= 0.7 if len(values | other_values) > 2 * len(shared) or all(difference.words) else 1
+        return Verdict("rival", sureness * frame)
+    if values or other_values or len(shared) < 2:
+        return None
+    if not all(difference.words):
+        return Verdict("duplicate", frame**2 * (0.95 if any(difference.own) else 1))
+    ending = one.terms[-1]
+    if ending == other.terms[-1] and ending in one.values and ending not in one.subject and one.terms[0] in one.values:
+        return Verdict("duplicate", 0.8 * frame)  # the same named thing, tied to the same value in other words
+    is_last_word = difference.own == [{ending}, {other.terms[-1]}] and difference.predicate - set(one.subject)
+    return Verdict("rival", 0.55) if is_last_word and not shared & _OF_MANY else None
+
+
+def _by_change(new: Statement, old: Statement, difference: _Difference) -> Verdict | None:
+    """`new` says that something has changed, so it may be worded quite unlike `old`."""
+    about = [term for term in old.terms if term not in old.values or term in difference.shared]
+    covered = sum(1 if term in difference.shared else 0.7 * (term in difference.kin) for term in about) / len(about)
+    subjects = [set(said.subject) - difference.shared - difference.kin for said in (new, old)]
+    if all(subjects) and not {*new.terms, *old.terms} & _ROLES and covered < 0.75:
+        return None
+    if (difference.kinds[0] & difference.kinds[1] and covered >= 0.5) or (new.denies != old.denies and covered >= 0.7):
+        return Verdict("rival", 0.45 + 0.5 * covered)
+    is_same_matter = covered >= 0.6 and len(difference.shared) > 1 and all(difference.own)
+    return Verdict("rival", 0.35 + 0.4 * covered) if is_same_matter else None
+
+
+def _is_measure(kinds: set[str]) -> bool:
+    return "number" in kinds
+
+
+def _runs(said: Statement, terms: set[str]) -> int:
+    """In how many places these terms stand."""
+    return sum(
+        term in terms and before not in terms for before, term in zip(("", *said.terms), said.terms, strict=False)
+    )

@@ -1,0 +1,105 @@
+"""Facts that cite code go stale when that code changes or goes, and not when it only moves."""
+
+from dataclasses import replace
+
+import pytest
+
+from gcontext import Role, Vault
+from gcontext.citations.symbols import spans_of
+from tests.support import commit_files, everything_stored, git, write_files
+
+RETRY = "def retry(job):\n    for attempt in range(3):\n        job.run_zq()\n"
+OTHER = "def other():\n    return 1\n"
+SOURCES = {"The file.": "app/jobs.py", "The lines.": "app/jobs.py:1-3", "The symbol.": "app/jobs.py#retry"}
+
+
+@pytest.fixture(scope="module")
+def citing(tmp_path_factory):
+    code, folder = tmp_path_factory.mktemp("code"), tmp_path_factory.mktemp("vault")
+    git(code, "init", "-q")
+    commit_files(code, {"app/jobs.py": f"{RETRY}\n\n{OTHER}"})
+    Vault.init(folder)
+    vault = Vault(folder, working_dir=code / "app")
+    for fact, source in SOURCES.items():
+        waiting = vault.propose(vault.agent(role=Role.MEMBER), "knowledge/jobs.md", [fact], source=source)
+        vault.quarantine.approve(vault.owner(), waiting.proposal_id)
+    vault.move_note(vault.agent(), "knowledge/jobs.md", "knowledge/queue.md", facts=["The symbol."])
+    return vault, code
+
+
+@pytest.fixture
+def cited(citing):
+    yield citing
+    git(citing[1], "reset", "-q", "--hard")
+
+
+def stale(vault, caller=None):
+    return {found.text: found for found in vault.get_findings(caller or vault.agent(), kinds=["stale_source"]).findings}
+
+
+@pytest.mark.parametrize(
+    ("files", "facts"),
+    [
+        ({"app/jobs.py": f"{RETRY}\n\n{OTHER}".replace("\n", "\r\n")}, ""),
+        ({"app/jobs.py": f"import os\n\n{OTHER}\n{RETRY}"}, "The file."),
+        ({"app/jobs.py": OTHER, "app/again.py": RETRY}, "The file."),
+        ({"app/jobs.py": None, "lib/work.py": f"{RETRY}\n\n{OTHER}"}, ""),
+        ({"app/jobs.py": f"{RETRY}\n\n{OTHER}".replace("3", "5")}, "The file. The lines. The symbol."),
+        ({"app/jobs.py": f"{RETRY}\n\n{OTHER}".replace("retry", "again")}, "The file. The lines. The symbol."),
+        ({"app/jobs.py": None}, "The file. The lines. The symbol."),
+    ],
+)
+def test_changed_code_makes_a_fact_stale_and_moved_code_does_not(cited, files, facts):
+    vault, code = cited
+    (code / "app/jobs.py").unlink()
+    write_files(code, {path: text for path, text in files.items() if text})
+    git(code, "add", "-A")
+    assert " ".join(sorted(stale(vault))) == facts
+    assert stale(vault, replace(vault.agent(), checkout=None)) == {}
+
+
+def test_a_dismissal_holds_until_the_code_changes_again(cited):
+    vault, code = cited
+    write_files(code, {"app/jobs.py": RETRY.replace("3", "7")})
+    finding = stale(vault)["The symbol."]
+    assert "app/jobs.py#retry has changed" in finding.hint
+    vault.dismiss_finding(vault.agent(), finding.id, "It still holds.")
+    assert "The symbol." not in stale(vault)
+    write_files(code, {"app/jobs.py": RETRY.replace("3", "8")})
+    assert "The symbol." in stale(vault)
+
+
+def test_only_tracked_files_in_the_checkout_are_cited_and_only_by_hash(cited, tmp_path):
+    vault, code = cited
+    write_files(tmp_path, {"outside.py": RETRY})
+    write_files(code, {"untracked.py": RETRY})
+    (code / "link.py").symlink_to(tmp_path / "outside.py")
+    git(code, "add", "link.py")
+    sources = ("untracked.py", "link.py", str(tmp_path / "outside.py"), "app/jobs.py#absent", "a chat")
+    results = [vault.remember(vault.agent(), f"From {at}.", source=source) for at, source in enumerate(sources)]
+    (code / "untracked.py").unlink()
+    assert [bool(result.warning) for result in results] == [False, True, False, True, False]
+    assert "Gcontext-Cites" not in git(vault.repository.folder, "log", f"-{len(sources)}")
+    assert b"run_zq" not in everything_stored(vault.repository.folder)
+
+
+@pytest.mark.parametrize(
+    ("path", "symbol", "text"),
+    [
+        ("a.py", "A.go", "class A:\n    @cached\n    def go(self): pass\n    x = 1"),
+        ("a.js", "go", "go();\nconst go = () => {\n};\nlet x;"),
+        ("a.ts", "A.go", "class A {\n  go(): void {\n  }\n}"),
+        ("a.go", "A.Go", "package a\nfunc (a *A) Go() {\n}\nvar x int"),
+        ("a.rs", "A::go", "impl A {\n    fn go() {\n    }\n}"),
+        ("A.java", "A.go", "class A {\n  void go() {\n  }\n}"),
+        ("a.cs", "go", "class A {\n  void go() {\n  }\n}"),
+        ("a.c", "go", "int x;\nint *go(void) {\n}\nint y;"),
+        ("a.cpp", "A::go", "int x;\nvoid A::go() {\n}\nint y;"),
+        ("a.rb", "A#go", "class A\n  def go\n  end\nend"),
+        ("a.php", "go", "<?php\nfunction go() {\n}\n$x = 1;"),
+        ("a.kt", "go", "val x = 1\nfun go() {\n}\nval y = 2"),
+        ("a.yaml", "jobs.go", "jobs:\n  go:\n    run: a\n  stop: b"),
+    ],
+)
+def test_a_symbol_is_found_in_the_common_languages(path, symbol, text):
+    assert spans_of(path, text, symbol) == [(1, 3)]
