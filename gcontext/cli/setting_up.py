@@ -7,6 +7,7 @@ from gcontext.app import Vault, equip
 from gcontext.cli.context import open_vault
 from gcontext.cli.output import progress_bars, warn
 from gcontext.redaction.known import ALLOW_HINT
+from gcontext.vault.out_of_reach import out_of_reach
 from gcontext.vault.setup import set_up
 
 _SAID = {
@@ -36,5 +37,7 @@ def prepare(folder: Path, config: Path | None = None, *, index: bool = True) -> 
         warn("These files were left uncommitted, so agents can't see them:")
         warn("\n".join(f"  {file['path']}: {file['reason']}" for file in left_out))
         warn(f"Move any secret to secrets.env, which git ignores, and then commit the file. {ALLOW_HINT}")
+    for path, why in out_of_reach(vault.repository, vault.store.tip()):
+        warn(redact(f"{path}: {why}."))
     said = _SAID[report.outcome].format(folder=report.folder)
     return vault, {"vault": str(report.folder), "outcome": report.outcome, "message": said, "left_out": left_out}

@@ -6,7 +6,7 @@ from pathlib import Path
 from gcontext.errors import Forbidden, GcontextError, clip
 from gcontext.git.filters import ATTRIBUTES, Filters, on_disk
 from gcontext.git.objects import Edits, Objects, Snapshot, Stored, blob_id
-from gcontext.git.wrapped import LFS, encrypts, is_encrypted, is_wrapped
+from gcontext.git.wrapped import LFS, encrypts, is_encrypted, is_plain, is_wrapped
 
 
 class Filtering:
@@ -19,12 +19,9 @@ class Filtering:
 
     def __call__(self, tree: str | None, edits: Edits) -> Edits:
         base, drivers = Snapshot(self._objects, None, tree), self.drivers(tree, edits, edits)
-        # As with git, a file that leaves an encrypted folder is stored as it reads.
-        leaving = {
-            entry.id
-            for path, driver in drivers.items()
-            if edits[path] is None and encrypts(driver) and (entry := base.entry(path))
-        }
+        # As with `mv` and `git add`, a file that moves out from under its filter is stored as it reads.
+        gone = (path for path in edits if edits[path] is None) if drivers else ()
+        left = {entry.id: drivers.get(path) for path in gone if (entry := base.entry(path))}
         stored = dict(edits)
         for path, content in edits.items():
             driver = drivers.get(path)
@@ -35,10 +32,11 @@ class Filtering:
                 mode = entry.mode if entry and entry.kind == "file" else Stored("").mode
                 stored[path] = Stored(self._cleaned(driver, path, content), mode)
             elif isinstance(content, Stored) and content.is_file:
-                if driver and encrypts(driver) and not is_encrypted(data := self._objects.stored(content.id)):
-                    stored[path] = content._replace(id=self._cleaned(driver, path, data))
-                elif not driver and content.id in leaving and self._objects.is_readable(content.id):
-                    stored[path] = self._objects.blob(content.id)
+                is_exposed = encrypts(driver) and not self._objects.is_encrypted(content.id)
+                if is_exposed or (left.get(content.id, driver) != driver and self._objects.is_readable(content.id)):
+                    self._objects.require_readable(path, content.id)
+                    data = self._objects.blob(content.id)
+                    stored[path] = content._replace(id=self._cleaned(driver, path, data)) if driver else data
         return stored
 
     def drivers(self, tree: str | None, paths: Iterable[str], edits: Edits | None = None) -> dict[str, str]:
@@ -57,13 +55,20 @@ class Filtering:
             found |= {path: driver for path, driver in working.items() if not encrypts(found.get(path))}
         return found
 
-    def refusal(self, tree: str | None, path: str, data: bytes) -> GcontextError | None:
+    def refusal(self, tree: str | None, path: str, data: bytes) -> str | None:
         """Why `data` can't be stored at `path`, if its filter stands in the way."""
         try:
             self(tree, {path: data})
         except GcontextError as error:
-            return error
+            return f"{error.cause}. {error.hint.rstrip('.')}"
         return None
+
+    def in_plain_text(self, snapshot: Snapshot, paths: Iterable[str]) -> list[str]:
+        """Those of `paths` that the commit's own attributes call encrypted, and that aren't. Keyless git does that."""
+        drivers = self._filters.drivers(paths, snapshot.read)
+        entries = {path: snapshot.entry(path) for path, driver in drivers.items() if encrypts(driver)}
+        files = {path: entry.id for path, entry in entries.items() if entry and entry.kind == "file"}
+        return [path for path, blob in files.items() if is_plain(self._objects.stored(blob))]
 
     def _cleaned(self, driver: str, path: str, data: bytes) -> str:
         if is_encrypted(data) if encrypts(driver) else driver == LFS and is_wrapped(data):

@@ -38,6 +38,11 @@ class Filters:
         settings = self._config.all()
         return any(settings.get(f"filter.{driver}.{command}") for command in ("clean", "smudge", "process"))
 
+    def has_large_files(self) -> bool:
+        """Whether Git LFS has stored anything for this repository."""
+        storage = self._common_dir / self._config.all().get("lfs.storage", "lfs")
+        return self.is_configured(LFS) and any(storage.glob("objects/*"))
+
     def keys(self) -> tuple[str, ...]:
         """The drivers of the git-crypt keys that this node has."""
         names = (

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, cast
 import pygit2
 from pygit2.enums import FileMode, ObjectType, SortMode
 
-from gcontext.errors import InvalidPath
+from gcontext.errors import GcontextError, InvalidPath
 from gcontext.git.damage import Damaged
 from gcontext.git.filters import Filters, unopened
 from gcontext.git.message import COMMITTER, GCONTEXT, Identity, Message, one_line
@@ -105,6 +105,7 @@ class Objects:
         self._signer = signer
         self._unreferenced = unreferenced
         self._commits: Memo[Commit] = Memo(2_000)
+        self._wrapped: Memo[bool] = Memo(20_000)
 
     def read_through(self, raw: pygit2.Repository) -> None:
         """Other threads may be part way through a call, so pass ids between libgit2 calls, and never its objects."""
@@ -124,14 +125,16 @@ class Objects:
 
     def is_readable(self, blob: str) -> bool:
         """False for an encrypted file without its key, and for one that Git LFS can't supply."""
-        return not is_wrapped(stored := self.stored(blob)) or self._filters.opened(blob, stored) is not None
+        if not self._wrapped.get(blob, lambda: is_wrapped(self.stored(blob))):
+            return True
+        return self._filters.opened(blob, self.stored(blob)) is not None
 
     def require_readable(self, path: str, blob: str) -> None:
         if not self.is_readable(blob):
             raise unopened(path, self.stored(blob))
 
     def is_encrypted(self, blob: str) -> bool:
-        return is_encrypted(self.stored(blob))
+        return self._wrapped.get(blob, lambda: is_wrapped(self.stored(blob))) and is_encrypted(self.stored(blob))
 
     def stored_size(self, blob: str) -> int:
         try:
@@ -221,6 +224,14 @@ class Objects:
         self._unreferenced.add(blob, ObjectType.BLOB, data)
         return blob
 
+    def can_store(self, tree: str | None, path: str) -> bool:
+        """Whether this node has what the filter at `path` needs, if there is one."""
+        try:
+            self._filtering(tree, {path: b"\n"})
+        except GcontextError:
+            return False
+        return True
+
     def write_tree(self, base: str | None, edits: Edits, *, filtered: bool = True) -> str:
         """A tree like `base` with `edits` applied. Only the trees along the changed paths are rebuilt."""
         stored = self._filtering(base, edits) if filtered else edits
@@ -228,7 +239,7 @@ class Objects:
 
     def write_commit(self, tree: str, parents: Sequence[str], message: Message, author: Identity) -> str:
         """Signed if git is set to sign. Raises SigningFailed rather than make an unsigned one."""
-        if path := self._encrypted_change(tree, parents):
+        if path := self.encrypted_change(tree, parents):
             message = message.without_words(f"Change {path}")
         message = replace(message, trailers={**message.trailers, COMMITTER: None})
         signatures = _signature(author), _signature(GCONTEXT)
@@ -244,7 +255,8 @@ class Objects:
 
         return self._written(write)
 
-    def _encrypted_change(self, tree: str, parents: Sequence[str]) -> str | None:
+    def encrypted_change(self, tree: str, parents: Sequence[str]) -> str | None:
+        """A file that such a commit changes and that this node could quote, although it is encrypted."""
         changes = self.diff(self.commit(parents[0]).tree, tree) if parents and self._filters.keys() else ()
         files = ((path, side) for path, *sides in changes for side in sides if side and side.kind == "file")
         return next((path for path, side in files if self.is_encrypted(side.id)), None)
@@ -292,6 +304,10 @@ class Objects:
             if present is not None and present.filemode != FileMode.TREE:
                 if all(content is None for content in inner_edits.values()):
                     continue
+                if present.filemode == FileMode.COMMIT:
+                    raise InvalidPath(
+                        f"{name} is a git submodule, which gcontext doesn't enter", "Choose another path."
+                    )
                 raise InvalidPath(f"{name} is a file or link, not a folder", "Choose another path.")
             inner = self._build(None if present is None else str(present.id), inner_edits)
             if len(inner):

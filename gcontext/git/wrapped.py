@@ -34,3 +34,8 @@ def is_wrapped(stored: bytes) -> bool:
 def encrypts(driver: str | None) -> bool:
     """git-crypt has a driver for each of its keys."""
     return driver is not None and (driver == "git-crypt" or driver.startswith("git-crypt-"))
+
+
+def is_plain(stored: bytes) -> bool:
+    """Whether there is anything to read in a file that should be encrypted."""
+    return bool(stored) and not is_encrypted(stored)

@@ -1,8 +1,9 @@
 """What is checked before a person's commit."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
-from gcontext.git.plumbing import Git, RawCommit
+from gcontext.git.plumbing import Git, RawChange, RawCommit
+from gcontext.git.wrapped import encrypts, is_plain
 from gcontext.githooks.content import SETTINGS_FILE, secret_faults, settings_faults, with_allowed
 from gcontext.githooks.fault import Fault
 from gcontext.githooks.reverts import stale_index_faults
@@ -19,3 +20,19 @@ def staged_faults(git: Git, known: Collection[str]) -> Iterator[Fault]:
         if change.path == SETTINGS_FILE:
             yield from settings_faults(git, change.new, None)
     yield from stale_index_faults(git, staged)
+    yield from _plain_text_faults(git, staged)
+
+
+def _plain_text_faults(git: Git, staged: Sequence[RawChange]) -> Iterator[Fault]:
+    """In a clone that isn't unlocked, git stores a new file as it is, and says nothing."""
+    files = {change.path: change.new for change in staged if change.new}
+    drivers = git.attribute("filter", files) if files else {}
+    secret = {
+        path: files[path]
+        for path, driver in drivers.items()
+        if encrypts(driver) and not (git.folder / path).is_symlink()
+    }
+    blobs = git.blobs(secret.values())
+    for path in (path for path, blob in secret.items() if is_plain(blobs[blob])):
+        hint = "Unstage it, run `git-crypt unlock`, and add it again."
+        yield Fault("plain-text", None, path, "should be encrypted, and is staged as plain text", hint)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gcontext.git.plumbing import Git, RawChange, RawCommit
+from gcontext.git.wrapped import is_wrapped
 from gcontext.githooks.fault import Fault
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.lines import shared_ends
@@ -110,6 +111,8 @@ def _arrivals(changes: list[RawChange]) -> list[RawChange]:
 def _new_secrets(change: RawChange, olds: list[bytes], new: bytes, known: Collection[str]) -> Iterator[_Find]:
     if not any(change.olds):
         yield from _finds("has a secret in its name", change.path, find_secrets(change.path, known))
+    if is_wrapped(new):
+        return
     if b"\0" in new and not paths.is_note(change.path):
         plain = new.replace(b"\0", b"")
         for start, end, kind in find_secrets_in_bytes(new, known):
@@ -155,6 +158,7 @@ def settings_faults(git: Git, blob: str | None, commit: str | None) -> Iterator[
         yield Fault("settings", commit, SETTINGS_FILE, "the file is deleted", hint)
         return
     try:
-        parse_settings(git.blobs([blob])[blob])
+        if not is_wrapped(data := git.blobs([blob])[blob]):
+            parse_settings(data)
     except YamlProblem as problem:
         yield Fault("settings", commit, SETTINGS_FILE, str(problem), hint)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from gcontext.errors import InvalidArgument
+from gcontext.git.wrapped import is_wrapped
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.generated import around_block
 from gcontext.markdown.lines import split_lines
@@ -10,6 +11,8 @@ from gcontext.markdown.merge import Merged, merge_notes
 
 
 def merge_files(base: bytes, ours: bytes, theirs: bytes) -> Merged:
+    if any(map(is_wrapped, (base, ours, theirs))):  # git hands over what is stored
+        return Merged(None, ["both sides changed a note under git-crypt or Git LFS, which only gcontext can merge"])
     merged = merge_notes(base, ours, theirs)
     # Nothing regenerates a map after a plain git merge, so its block takes both sides' entries too.
     blocks = [split_lines(around_block(decode(side).text)[1]) for side in (base, ours, theirs)]

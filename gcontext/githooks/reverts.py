@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gcontext.git.plumbing import Git, RawChange, RawCommit
+from gcontext.git.support import locate
+from gcontext.git.switching import SWITCH_SECONDS, is_untouched_since, switched_at
 from gcontext.githooks.fault import Fault
 from gcontext.vault import paths
 
@@ -63,6 +65,28 @@ def stale_index_faults(git: Git, staged: Sequence[RawChange]) -> Iterator[Fault]
                 "is staged as changed but is unchanged on disk, so this commit would silently revert it",
                 "Run `git restore --staged` on that file and commit again. If you meant it, use --no-verify.",
             )
+    for path in _left_by_a_switch(git, [change for change in changes if change not in stale]):
+        yield Fault(
+            "stale-index",
+            None,
+            path,
+            "was written to while you switched branches, and this commit would silently revert that",
+            "Run `git restore --staged --worktree` on that file and commit again.",
+        )
+
+
+def _left_by_a_switch(git: Git, changes: Sequence[RawChange]) -> list[str]:
+    """Files that are staged as they were before a commit of ours that landed while `git switch` was at work."""
+    located = locate(git.folder)
+    if not (changes and located):
+        return []
+    switched = switched_at(located[0])
+    untouched = {path: new for path, _, new in changes if is_untouched_since(git.folder, path, switched)}
+    if not (untouched and git.resolve("HEAD")):
+        return []
+    recent = git.commits(["HEAD", "--", *untouched], f"--max-age={switched // 10**9 - SWITCH_SECONDS}")
+    ours = (commit for commit in recent if commit.time <= switched / 1e9 + 1 and _OURS.search(commit.text))
+    return sorted({path for commit in ours for path, olds, _ in commit.changes if untouched.get(path, "") == olds[0]})
 
 
 def _changed_elsewhere(git: Git, files: Sequence[str]) -> set[str]:

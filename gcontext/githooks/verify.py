@@ -90,6 +90,7 @@ def _check_contents(repository: Repository, since: str | None) -> Verdict:
         reverts = (revert for revert in silent_reverts(commits) if revert.commit in on_main)
         faults += (revert.fault() for revert in reverts if revert.stands(git, commits, tip))
         faults += _record_faults(repository, git, tip)
+        faults += _plain_text_faults(repository, tip)
     if ref := find_vault_ref(repository):
         faults += fallen_faults(repository, ref)
     for context_id, context_tip in contexts.items():
@@ -122,6 +123,14 @@ def _accepted(git: Git, since: str | None) -> set[str]:
     if commit is None:
         raise NotFound(f"no commit {clip(since, 60)}", "Give --since a commit id or a tag.")
     return set(git.ids("rev-list", commit, "--"))
+
+
+def _plain_text_faults(repository: Repository, tip: str) -> Iterator[Fault]:
+    files = repository.snapshot(tip)
+    for path in repository.filtering.in_plain_text(files, (path for path, _ in files.files())):
+        hint = "Run `git-crypt status --fix` and commit. History keeps the plain text: see docs/history.md."
+        commit = repository.git.last_to_change(tip, path)
+        yield Fault("plain-text", commit, path, "should be encrypted, and is plain text", hint)
 
 
 def _record_faults(repository: Repository, git: Git, tip: str) -> Iterator[Fault]:

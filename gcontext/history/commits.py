@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from gcontext.git.log import EVERYTHING, LogRecord, read_diffs, read_log, read_record
-from gcontext.git.message import GCONTEXT, Message
+from gcontext.git.message import COMMITTER, GCONTEXT, Message
 from gcontext.git.objects import FileChange, Snapshot
 from gcontext.git.renames import NEARBY_SECONDS
 from gcontext.git.repository import Repository
@@ -55,7 +55,8 @@ class LoggedCommit:
     def trailers(self) -> Mapping[str, str | None]:
         own = self.message.trailers or _squashed(self.text)
         if "Held" in own:  # squashed, rebased, picked or fast-forwarded onto main by someone
-            own = {**own, "Op": "approve", "Approved-By": self.committer if self.committer != GCONTEXT.name else None}
+            is_as_made = self.committer == (own.get(COMMITTER) or GCONTEXT.name)
+            own = {**own, "Op": "approve", "Approved-By": None if is_as_made else self.committer}
         trailers = {**self.inherited, **own}
         is_from_outside = "Op" not in own or "Held" in own or own["Op"] in ("edit", "refresh")
         if is_from_outside and self.forge and (record := self.forge.find(self.commit, trailers.get("Proposal"))):

@@ -13,6 +13,7 @@ from gcontext import clock, limits
 from gcontext.access.caller import Caller
 from gcontext.errors import GcontextError, NotFound, ReservedPath, clip
 from gcontext.git.renames import NEARBY_SECONDS
+from gcontext.git.signing import Signature, signatures
 from gcontext.history.changes import CUT_OFF, PROVENANCE_FIELDS, LoggedChange, NoteChange
 from gcontext.history.log import Filter, History
 from gcontext.history.past import sees_everything
@@ -41,6 +42,7 @@ class Credit:
     restored: LoggedChange | None = None
     event: dict[str, Any] | None = None
     earlier_text: str | None = None
+    signature: Signature | None = None
 
     @property
     def text(self) -> str:
@@ -57,6 +59,7 @@ class Credit:
             "text": self.fact.text,
             **({"cut_off": CUT_OFF} if is_cut_off else {}),
             **(origin.provenance() if origin and not is_cut_off else dict.fromkeys(PROVENANCE_FIELDS)),
+            **({"signed_by": str(self.signature)} if self.signature else {}),
             "event": self.event,
             "restored_in": self.restored.commit if self.restored else None,
         }
@@ -88,6 +91,10 @@ class Provenance:
             trails = self._carried(view, arrived, followed)
         for credit in asked if sees_everything(view) else ():
             credit.event = self._cited(credit.origin.event.trailers) if credit.origin else None
+        origins = [(credit, credit.origin.commit) for credit in asked if credit.origin and not credit.origin.cut_off]
+        signed = signatures(self._store.repository.git, (commit for _, commit in origins))
+        for credit, commit in origins:
+            credit.signature = signed.get(commit)
         return asked
 
     def _cited(self, trailers: Mapping[str, str | None]) -> dict[str, Any] | None:

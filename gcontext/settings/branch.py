@@ -77,6 +77,8 @@ class SettingsReader:
 
     def _load(self, snapshot: Snapshot) -> Loaded:
         data = snapshot.read(SETTINGS_FILE)
+        if data == b"" and (entry := snapshot.entry(SETTINGS_FILE)):  # or its closed folders would be open
+            snapshot.objects.require_readable(SETTINGS_FILE, entry.id)
         try:
             if data is None:
                 raise YamlProblem(1, "the file is missing")

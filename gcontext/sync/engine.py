@@ -14,7 +14,7 @@ from gcontext.sync import state
 from gcontext.sync.forge import Forge, connect
 from gcontext.sync.forge.settings import forge_settings
 from gcontext.sync.ledger_branches import LedgerBranches
-from gcontext.sync.main_branch import check_sendable, follow_main
+from gcontext.sync.main_branch import check_not_renamed, check_sendable, follow_main
 from gcontext.sync.node import Node
 from gcontext.sync.proposal_branches import ProposalBranches
 from gcontext.sync.pull_requests import PullRequests
@@ -147,6 +147,8 @@ class Sync:
             started, known = time.time(), self._remember(remote)
             remote.fetch(timeout)
             theirs = remote.tip(self._store.ref)
+            if theirs is None:
+                check_not_renamed(self._store, remote)
             if theirs is None and known:
                 self.rejoin()  # an empty remote gets everything
             if theirs:

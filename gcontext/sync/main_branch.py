@@ -1,18 +1,21 @@
 """Bringing the remote's main into ours: by fast-forward, or by a merge whose conflicts become proposals."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 
-from gcontext.errors import Conflict, Forbidden
+from gcontext.errors import Conflict, Forbidden, clip
 from gcontext.files import write_atomically
 from gcontext.git.message import GCONTEXT, Message
-from gcontext.git.objects import Snapshot
+from gcontext.git.objects import Commit, Snapshot
 from gcontext.git.repository import Transaction
 from gcontext.redaction.secrets_file import SECRETS_FILE
 from gcontext.review.proposal import PROPOSALS, PROVENANCE
+from gcontext.settings.branch import HEADS
+from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync import state
 from gcontext.sync.incoming import check_incoming
+from gcontext.sync.remote import Remote
 from gcontext.sync.tree_merge import Held, changes_to, merge_histories
 from gcontext.vault.apply import apply_aside
 from gcontext.vault.change import Change, Rewrite, stored_at
@@ -48,17 +51,34 @@ def was_rewritten(store: Store, theirs: str) -> bool:
 
 
 def check_sendable(store: Store, ours: str, theirs: str | None) -> None:
-    """Raise if pushing `ours` would put back what the remote dropped, or send secrets.env in any commit."""
+    """Raise if pushing `ours` would put back what the remote dropped, or send secrets.env or a keyless commit."""
     repository = store.repository
     if theirs:
         _check_not_rewritten(store, theirs)
+    tip = repository.snapshot(ours)
+    changed = (change.path for change in tip.changes_since(repository.snapshot(theirs)))
+    filtered = repository.filtering.drivers(tip.tree, changed)
     for commit in repository.objects.walk([ours], hide=[theirs] if theirs else []):
+        if filtered:
+            _check_encrypted(store, commit, filtered)
         entry = repository.objects.entry(commit.tree, SECRETS_FILE)
         if entry and all(repository.snapshot(parent).entry(SECRETS_FILE) != entry for parent in commit.parents):
             raise Forbidden(
                 f"{SECRETS_FILE} is committed here, in {commit.id[:8]}, so {store.branch} was not pushed",
                 "Take it out of the commits that have it: docs/history.md says how.",
             )
+
+
+def _check_encrypted(store: Store, commit: Commit, filtered: Collection[str]) -> None:
+    repository = store.repository
+    files, parents = repository.snapshot(commit.id), list(map(repository.snapshot, commit.parents))
+    changes = files.changes_since(parents[0] if parents else repository.snapshot(None))
+    own = (path for path, _, new in changes if path in filtered and all(other.entry(path) != new for other in parents))
+    for path in repository.filtering.in_plain_text(files, own):
+        raise Forbidden(
+            f"{clip(path)} should be encrypted and is plain text in {commit.id[:8]}, so {store.branch} was not pushed",
+            f"Run `git-crypt unlock`, `git reset {commit.id[:8]}~`, and commit the files again.",
+        )
 
 
 def _check_not_rewritten(store: Store, theirs: str) -> None:
@@ -74,6 +94,11 @@ def _check_history(store: Store, ours: str, theirs: str) -> None:
     objects, remote = store.repository.objects, store.repository.remote_name()
     _check_not_rewritten(store, theirs)
     if objects.merge_base(ours, theirs) is None:
+        if store.repository.cut_off_at():
+            raise Conflict(
+                f"this clone is shallow, and lacks the history that it shares with {remote}",
+                "Run `git fetch --unshallow`, then sync again.",
+            )
         raise Conflict(
             f"{store.branch} on {remote} shares no history with this vault",
             f"Check the remote's address. To join the two: `git pull --no-rebase --allow-unrelated-histories {remote} "
@@ -143,3 +168,20 @@ def _keeping_secrets_file(store: Store) -> Iterator[None]:
     finally:
         if checkout and data is not None and not (checkout.root / SECRETS_FILE).exists():
             write_atomically(checkout.root / SECRETS_FILE, data)
+
+
+def check_not_renamed(store: Store, remote: Remote) -> None:
+    """For a remote that lacks our branch. A push would split the vault if it is there under another name."""
+    repository = store.repository
+    agreed = state.recall(repository, state.REMOTE).get("main")
+    upstream = (repository.config(f"branch.{store.branch}.merge") or "").removeprefix(HEADS)
+    for name, tip in remote.refs(HEADS).items():
+        if "/" in name or name == "HEAD" or not repository.snapshot(tip).entry(SETTINGS_FILE):
+            continue
+        if name == upstream or (
+            agreed and repository.objects.exists(agreed) and repository.objects.is_ancestor(agreed, tip)
+        ):
+            raise Conflict(
+                f"the vault's branch is {store.branch} here and {name} on {remote.name}",
+                f"Rename it there, or here: `git branch -m {store.branch} {name}`.",
+            )

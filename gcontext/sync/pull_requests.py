@@ -104,7 +104,8 @@ class PullRequests:
             sent = self._remote.tip(PROPOSALS + name) == proposal.commit
             if name not in names or proposal.private or not sent or name in self._ended:
                 continue
-            body = wording.description(proposal, redact)
+            encrypted = self._store.repository.objects.encrypted_change(proposal.origin.tree, proposal.origin.parents)
+            body = wording.description(proposal, redact, is_encrypted=bool(encrypted))
             digest = hashlib.sha256(body.encode()).hexdigest()[:16]
             with self._keeping_state():
                 try:

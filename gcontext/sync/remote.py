@@ -159,6 +159,7 @@ class Remote:
 
     def _push(self, moves: Mapping[str, str | None], timeout: float, leases: list[str]) -> dict[str, Pushed]:
         flags = "--porcelain", "--no-follow-tags", "--recurse-submodules=no", *leases
+        self._upload_large_files(moves, timeout)
         refspecs = (f"{commit or ''}:{ref}" for ref, commit in moves.items())
         try:
             done = self._run("push", *flags, "--", self.name, *refspecs, timeout=timeout)
@@ -172,6 +173,19 @@ class Remote:
             unsent = not results and (_NEVER_CONNECTED.search(account) or _NO_SIGN_IN.search(account))
             raise Unreachable(self.name, account, in_doubt=not unsent)
         return answered
+
+    def _upload_large_files(self, moves: Mapping[str, str | None], timeout: float) -> None:
+        """Git LFS leaves this to a pre-push hook, which a clone may lack and a sync may have to skip."""
+        repository = self._repository
+        commits = [commit for ref, commit in moves.items() if commit and not ref.startswith(f"{HEADS}ledger/")]
+        if not (commits and repository.filters.has_large_files()):
+            return
+        try:
+            done = self._run("lfs", "push", "--", self.name, *commits, timeout=timeout)
+        except GitTimedOut as error:
+            raise Unreachable(self.name, error.cause) from None
+        if done.returncode:
+            raise Unreachable(self.name, f"Git LFS could not upload: {_text(done.stderr or done.stdout)}")
 
     def _run(self, *arguments: str, timeout: float) -> "subprocess.CompletedProcess[bytes]":
         options = [*NETWORK_OPTIONS, f"remote.{self.name}.fetch=+{HEADS}*:{self._tracking}*"]  # a bare clone has none

@@ -127,7 +127,7 @@ class _Merger:
 
     def _merge_file(self, path: str, *entries: Entry | None) -> None:
         _, ours, theirs = entries
-        if any(entry and entry.kind != "file" for entry in entries):
+        if any(entry and (entry.kind != "file" or not self._base.objects.is_readable(entry.id)) for entry in entries):
             self._result.edits[path] = _stored(theirs)
             self._result.held[path] = Held(_stored(ours), "both sides changed it")
             return

@@ -9,6 +9,7 @@ from gcontext.review.proposal import Proposal
 
 _SHOWN_CHARS = 20_000
 """For each list of facts. GitHub refuses a description of more than 65,536 characters."""
+_HOW = "Merge this to approve it. Close it to reject it, and it can't be proposed again."
 _JOINER = "\u2060"
 _REFERENCE = re.compile(
     rf"(?:[#!](?=\d)|@(?=[\w\"])|`(?=``)|(?<=/)(?:issues|pulls?|merge_requests)(?=/\d))(?!{_JOINER})"
@@ -29,7 +30,9 @@ def title(proposal: Proposal, redact: Callable[[str], str]) -> str:
     return f"Proposal {_inert(clip(proposal.id, 40))} for {_inert(clip(redact(proposal.path), 150))}".replace("`", "'")
 
 
-def description(proposal: Proposal, redact: Callable[[str], str]) -> str:
+def description(proposal: Proposal, redact: Callable[[str], str], *, is_encrypted: bool = False) -> str:
+    if is_encrypted:
+        return f"The note is encrypted. Read the proposal in an unlocked clone, or in the console.\n\n{_HOW}"
     about = proposal.describe()
     held = about["reason"] and about["reason"] + (f" ({_HELD[about['reason']]})" if about["reason"] in _HELD else "")
     token = " ".join(filter(None, (about["token"], about["token_name"])))
@@ -49,7 +52,7 @@ def description(proposal: Proposal, redact: Callable[[str], str]) -> str:
         "Details": [f"{name}: {clip(value, 2_000)}" for name, value in fields.items() if value],
     }
     parts = [f"**{heading}**\n\n{_fenced(list(map(redact, lines)))}" for heading, lines in blocks.items() if lines]
-    return "\n\n".join([*parts, "Merge this to approve it. Close it to reject it, and it can't be proposed again."])
+    return "\n\n".join([*parts, _HOW])
 
 
 def _fenced(lines: Sequence[str]) -> str:

@@ -75,7 +75,7 @@ def _has_content(snapshot: Snapshot, folder: str) -> bool:
 
 def _is_personal(view: View, path: str) -> bool:
     before, _, after = around_block(decode(view.snapshot.read(path) or b"").text)
-    return bool((before + after).strip())
+    return bool((before + after).strip()) or not view.snapshot.objects.can_store(view.snapshot.tree, path)
 
 
 def _index(view: View, folder: str) -> str:
@@ -90,6 +90,8 @@ def _splice(view: View, path: str, content: str, edits: dict[str, bytes | None])
     path = view.snapshot.spell(path)
     entry = view.snapshot.entry(path)
     if entry and entry.kind != "file":  # AGENTS.md is often a link to CLAUDE.md
+        return
+    if not view.snapshot.objects.can_store(view.snapshot.tree, path):
         return
     present = view.snapshot.read(path) or b""
     note = decode(present)

@@ -149,6 +149,10 @@ class HandEdits:
         is_quiet: Callable[[str], bool],
     ) -> tuple[dict[str, _Save], Waiting]:
         saves = {file.path: _Save(*self._inspect(checkout, file)) for file in files}
+        filtering = self._store.repository.filtering
+        for path in filtering.drivers(tip.tree, saves):
+            if (save := saves[path]).data is not None and not save.obstacle:
+                save.obstacle = filtering.refusal(tip.tree, path, save.data)
         for path, save in saves.items():
             if save.data and not save.obstacle and (start := versions.start_of(path, save.data)) is not None:
                 merged = merge_notes(start, tip.read(path), save.data) if paths.is_note(path) else None

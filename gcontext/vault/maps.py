@@ -92,6 +92,8 @@ def folder_line(view: View, folder: str, *, links: bool = False) -> str:
 
 
 def note_line(view: View, path: str, entry: Entry, *, links: bool = False) -> str:
+    if links and view.snapshot.objects.is_encrypted(entry.id):  # a committed map may not be
+        return _item(path, entry.name, "", links)
     summary = view.notes.summary(entry)
     titled = summary.title and summary.title.casefold() != entry.name[:-3].casefold()
     about = " — ".join(part for part in (summary.title if titled else "", summary.tldr) if part)

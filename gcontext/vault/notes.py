@@ -11,6 +11,7 @@ from gcontext.redaction.redactor import Redactor
 from gcontext.redaction.secrets_file import SecretsFile
 
 _SUMMARY_CHARS = limits.FRONT_MATTER_BYTES + 8_000
+_UNOPENED = Summary(problem="under git-crypt or Git LFS, and this node can't open it")
 
 
 class Notes:
@@ -36,11 +37,17 @@ class Notes:
         return self._texts.get(
             path,
             lambda: Redactor(known)(decode(self.data(path, entry)).text, keep_lines=True),
-            version=(entry.id, known),
+            version=(entry.id, known, self._objects.is_readable(entry.id)),
         )
 
+    def require_readable(self, path: str, entry: Entry) -> None:
+        """For a note that is asked for by name. In a listing or a search, one that can't be opened is just empty."""
+        if not self.is_oversized(entry):
+            self._objects.require_readable(path, entry.id)
+
     def summary(self, entry: Entry) -> Summary:
-        return self._summaries.get((entry.id, self._secrets.known()), lambda: self._summarise(entry))
+        summary = self._summaries.get((entry.id, self._secrets.known()), lambda: self._summarise(entry))
+        return self._summarise(entry) if summary is _UNOPENED else summary  # the key may have come since
 
     def summary_of(self, data: bytes) -> Summary:
         note = decode(data)
@@ -53,4 +60,5 @@ class Notes:
     def _summarise(self, entry: Entry) -> Summary:
         if self.is_oversized(entry):
             return Summary(problem="larger than 8 MiB, so it is not served")
-        return self.summary_of(self._objects.blob(entry.id))
+        data = self._objects.blob(entry.id)
+        return self.summary_of(data) if data or self._objects.is_readable(entry.id) else _UNOPENED

@@ -11,8 +11,8 @@ from gcontext import clock, limits
 from gcontext.access.allow_list import secrets_of
 from gcontext.access.caller import Role
 from gcontext.access.members import Member, as_name, member_file
-from gcontext.errors import InvalidArgument
-from gcontext.files import shipped
+from gcontext.errors import InvalidArgument, clip
+from gcontext.files import replace, shipped
 from gcontext.git.command import run_git
 from gcontext.git.identity import stated_identity
 from gcontext.git.message import Message
@@ -70,6 +70,8 @@ def set_up(folder: Path, progress: Progress = silent) -> SetupReport:
             report = _first_commit(repository, ref, progress)
         if repository.config(BRANCH_CONFIG) != ref.removeprefix(HEADS):
             repository.git("config", BRANCH_CONFIG, ref.removeprefix(HEADS))
+        if repository.config("core.bare") == "true" and repository.config("core.logAllRefUpdates") is None:
+            repository.git("config", "core.logAllRefUpdates", "true")  # for `verify` to find what falls off the branch
     return report
 
 
@@ -188,6 +190,9 @@ def _stage_folder(repository: Repository, root: Path, progress: Progress) -> dic
         progress("Checking files for secrets", done, len(files))
         if obstacle := _obstacle(root, path, known):
             left_out[path] = obstacle
+    for path, driver in repository.filtering.drivers(None, files).items():
+        if not repository.filters.is_configured(driver):  # git would store it unfiltered
+            left_out.setdefault(path, f"needs the git filter {clip(driver, 40)}, which is not set up here")
     progress("Checking files for secrets", len(files), len(files))
     pathspecs = os.fsencode("\0".join([".", *(f":(exclude,literal){path}" for path in left_out)]))
     # An index of our own, so that being killed halfway leaves no index.lock for the person to clear.
@@ -201,7 +206,7 @@ def _stage_folder(repository: Repository, root: Path, progress: Progress) -> dic
         variables={"GIT_LITERAL_PATHSPECS": "0", "GIT_INDEX_FILE": str(index)},
     )
     if index.exists():
-        os.replace(index, repository.git_dir / "index")
+        replace(index, repository.git_dir / "index")
     return left_out
 
 

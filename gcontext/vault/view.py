@@ -42,6 +42,7 @@ class View:
         found = self.find(path)
         if found is None:
             raise NotFound(f"no note at {clip(path)}", "Try search.")
+        self.notes.require_readable(*found)
         return found
 
     def find_folder(self, folder: str) -> FolderPath | None:

@@ -51,6 +51,7 @@ class Watcher:
                 logger.exception("The watcher failed and will try again")
 
     def _tick(self) -> None:
+        self._store.repository.follow_switch(self._store.ref)
         now = time.monotonic()
         due = [path for path, when in self._touched.items() if now - when >= self._quiet_seconds]
         for path in due:
@@ -103,11 +104,17 @@ class Watcher:
             return checkout is not None
         return not checkout.matches(path, self._store.tip().entry(path))
 
+    def _commits_edits(self) -> bool:
+        try:
+            return self._store.settings.at(self._store.tip()).settings.autocommit
+        except GcontextError:  # the branch is renamed or damaged, for now
+            return False
+
     def _ticks(self, stopping: threading.Event) -> Iterator[list[str]]:
         """The paths touched since the last tick."""
         root = self._store.repository.root
         while not stopping.is_set():
-            if root is None or not self._store.settings.at(self._store.tip()).settings.autocommit:
+            if root is None or not self._commits_edits():
                 stopping.wait(_TICK_SECONDS)
                 yield []
                 continue

@@ -40,6 +40,7 @@ class WorkingFiles:
     def note(self, path: str) -> Decoded | None:
         entry = self._view.snapshot.entry(path)
         if entry and path not in self.edited:
+            self._view.notes.require_readable(path, entry)
             return decode(self._view.notes.data(path, entry))
         return None if (data := self.data(self.content(path))) is None else decode(data)
 

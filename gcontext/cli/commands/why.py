@@ -35,6 +35,8 @@ def _entry(fact: dict[str, Any]) -> str:
     if fact["commit"]:
         written = f"by {fact['agent'] or fact['author']} at {fact['time']}, in {fact['commit'][:12]} ({fact['op']})"
     details = {"written": written} | {key: fact[key] for key in _DETAILS if fact[key] is not None}
+    if "signed_by" in fact:
+        details["signed_by"] = fact["signed_by"]
     if fact["commit"] and fact["confidence"] is None:  # a hand edit's only reason is its message
         details["message"] = fact["subject"]
     if event := fact["event"]:
