@@ -99,7 +99,7 @@ class Grants:
         consent = Consent.of(token)
         self._repository.require_current(self._ref)
         record = self._tokens.working(consent.id)
-        if record is None:
+        if record is None or record.member != consent.member:
             raise BadToken("the grant has expired, or was revoked or suspended", "Connect again.")
         if not self._advance(record, token["n"]):
             self.revoke(consent)

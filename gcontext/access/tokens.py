@@ -181,15 +181,14 @@ class Tokens:
             self._repository.transact(self._ref, change)
 
     def list(self, caller: Caller) -> list[ListedToken]:
-        """The tokens, links and grants that this person oversees, newest first."""
+        """The tokens, links and grants that this person oversees, newest first, each with the role that it has now."""
         caller.require_person("list tokens")
         tip = self._tip()
-        members, usage = members_at(tip), self._usage.read()
-        listed = [
-            ListedToken(record, self._state(tip, record), usage.get(record.id, Usage()))
-            for record in TOKEN_RECORDS.all(tip).values()
-            if _oversees(caller, members.get(fold(record.member)))
-        ]
+        members, usage, listed = members_at(tip), self._usage.read(), []
+        for record in TOKEN_RECORDS.all(tip).values():
+            if _oversees(caller, holder := members.get(fold(record.member))):
+                shown = replace(record, role=lowest_role(record.role, holder.role)) if holder else record
+                listed.append(ListedToken(shown, self._state(tip, record), usage.get(record.id, Usage())))
         return sorted(listed, key=lambda item: item.record.created_at, reverse=True)
 
     def record(self, token_id: str) -> TokenRecord | None:

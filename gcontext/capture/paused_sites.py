@@ -26,8 +26,8 @@ def paused_sites(vault: Vault, caller: Caller) -> list[str]:
 
 
 def _is_recent_chatgpt(usage: Usage) -> bool:
-    """Links exist for ChatGPT, which can't send headers. One that is named after another client is that client's."""
-    if usage.channel != "link" or not usage.last_used:
+    """Links exist for ChatGPT, unless one is named after another client. A grant has its client's own name."""
+    if usage.channel not in ("link", "grant") or not usage.last_used:
         return False
-    is_chatgpt = bool(_CHATGPT.search(usage.name)) or not _OTHER_CLIENT.search(usage.name)
+    is_chatgpt = bool(_CHATGPT.search(usage.name)) or (usage.channel == "link" and not _OTHER_CLIENT.search(usage.name))
     return is_chatgpt and time.time() - clock.epoch(usage.last_used) < RECENT_DAYS * clock.DAY

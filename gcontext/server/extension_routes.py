@@ -82,7 +82,7 @@ def _endpoint(
         with gateway.recorded(Call(caller), name, hashlib.sha256(body).hexdigest()):
             result = await to_thread.run_sync(answer, caller, body)
         # The token list shows when a key was last used. For a link, that would look like ChatGPT and pause it.
-        if caller.channel != "link":
+        if caller.channel not in ("link", "grant"):
             gateway.count(caller, "", read=False)
         return JSONResponse(result, headers={"Cache-Control": "no-store"})
 

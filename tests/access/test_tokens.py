@@ -1,6 +1,6 @@
 import json
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import pytest
 
@@ -93,6 +93,19 @@ def test_rotation_has_no_downtime_until_a_key_is_retired(vault, folder, owner):
     assert works(vault, old) and works(vault, new)
     run_cli(folder, "key", "retire")
     assert not works(vault, old) and works(vault, new)
+    assert {item.record.name: item.state for item in vault.tokens.list(owner)} == {
+        "old": "key retired",
+        "new": "active",
+    }
+
+
+def test_a_record_from_before_keys_were_named_is_known_by_its_date(vault, folder, owner):
+    record = asdict(vault.tokens.create(owner, "old").record) | {"created_at": "2026-01-01T00:00:00Z", "key": None}
+    commit_files(folder, {f".gcontext/tokens/{record['id']}.json": json.dumps(record)})
+    vault.keyring.rotate()
+    assert vault.tokens.list(owner)[0].state == "active"
+    vault.keyring.retire()
+    assert vault.tokens.list(owner)[0].state == "key retired"
 
 
 def test_nodes_that_share_the_key_share_the_tokens(vault, folder, owner, tmp_path):

@@ -55,7 +55,7 @@ class Documents:
     async def fetch(self, address: str) -> None:
         if address in self._kept and time.monotonic() - self._kept[address][0] < _KEPT_SECONDS:
             return
-        url = _checked(address)
+        url = checked_address(address)
         if seconds := self._fetches.admit(("documents", _FETCHES_A_MINUTE)):
             raise Busy("too many new clients have asked in the last minute", f"Try again in {seconds} s.")
         try:
@@ -99,7 +99,7 @@ async def _get(http: httpx2.AsyncClient, url: httpx2.URL, ip: str) -> bytes:
     return body
 
 
-def _checked(address: str) -> httpx2.URL:
+def checked_address(address: str) -> httpx2.URL:
     try:
         parts, url = urlsplit(address), httpx2.URL(address)
         plain = address.isascii() and len(address) <= _LONGEST_ADDRESS and not {"#", "\\", " "} & set(address)
@@ -121,7 +121,7 @@ def _parse(address: str, body: bytes) -> OAuthClient:
         client = OAuthClient(
             client_id=address,
             client_name=shown_name(str(stated.get("client_name") or urlsplit(address).hostname)),
-            redirect_uris=stated["redirect_uris"],
+            redirect_uris=[*stated["redirect_uris"]],
             token_endpoint_auth_method="none",
         )
     except (ValueError, KeyError, TypeError, RecursionError):
