@@ -9,6 +9,7 @@ from gcontext.git.refs import OUR_MOVE
 class Visit(NamedTuple):
     commit: str
     is_ours: bool
+    came_from: str
 
 
 def visits(common_dir: Path, ref: str) -> list[Visit]:
@@ -18,7 +19,15 @@ def visits(common_dir: Path, ref: str) -> list[Visit]:
     except OSError:
         return []
     entries = ((line.split(" ", 2), line.partition("\t")[2]) for line in lines)
-    return [Visit(ids[1], said == OUR_MOVE) for ids, said in entries if len(ids) == 3 and _is_id(ids[1])]
+    return [Visit(ids[1], said == OUR_MOVE, ids[0]) for ids, said in entries if len(ids) == 3 and _is_id(ids[1])]
+
+
+def our_commits(common_dir: Path, ref: str, tip: str) -> list[str]:
+    """Those that gcontext moved the branch to. The log is written first, so a kill can leave a move that never was."""
+    logged = visits(common_dir, ref)
+    stood_at = [*(visit.came_from for visit in logged), tip][1:]
+    made = (visit for visit, after in zip(logged, stood_at, strict=True) if after != visit.came_from)
+    return list(dict.fromkeys(visit.commit for visit in made if visit.is_ours))
 
 
 def _is_id(word: str) -> bool:

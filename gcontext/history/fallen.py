@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gcontext.errors import GcontextError
 from gcontext.git.objects import Commit, FileChange, Snapshot
-from gcontext.git.reflog import visits
+from gcontext.git.reflog import our_commits
 from gcontext.git.renames import renames_in
 from gcontext.git.repository import Repository, Transaction
 from gcontext.markdown.marks import changed_lines
@@ -38,7 +38,7 @@ class Fallen(NamedTuple):
 def fallen_commits(repository: Repository, ref: str) -> list[Fallen]:
     """Oldest first, for as long as git's reflog keeps them. One that was rebased, amended or owned up to isn't."""
     tip, objects = repository.snapshot(repository.tip(ref)), repository.objects
-    ours = list(dict.fromkeys(visit.commit for visit in visits(repository.common_dir, ref) if visit.is_ours))
+    ours = our_commits(repository.common_dir, ref, tip.commit or "")
     if not (ours and tip.commit):
         return []
     off_branch = set(repository.git.ids("rev-list", "--ignore-missing", "--stdin", stdin=[*ours, f"^{tip.commit}"]))

@@ -2,6 +2,7 @@
 
 import codecs
 from dataclasses import dataclass
+from functools import lru_cache
 
 import chardet
 
@@ -12,6 +13,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1252", "cp1251", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
+_LARGEST_REMEMBERED = 256 << 10
 # What to write back with. ASCII has to take any new fact, and Python's utf-16 would swap a big-endian file's bytes.
 _WRITTEN_AS = {
     ("ascii", b""): "utf-8",
@@ -47,6 +49,10 @@ class Decoded:
 
 def decode(data: bytes) -> Decoded:
     """Never fails. Text that wouldn't be written back exactly is marked `damaged`, and can only be read."""
+    return _decode_remembering(data) if len(data) <= _LARGEST_REMEMBERED else _decode(data)
+
+
+def _decode(data: bytes) -> Decoded:
     guesses = chardet.detect_all(
         data,
         True,
@@ -62,3 +68,6 @@ def decode(data: bytes) -> Decoded:
     encoding, mark = next(ways, (found, b""))
     text = data[len(mark) :].decode(encoding, errors="replace")
     return Decoded(text, encoding, mark, damaged=mark + text.encode(encoding, errors="replace") != data)
+
+
+_decode_remembering = lru_cache(maxsize=16)(_decode)  # one write looks at the same bytes a dozen times

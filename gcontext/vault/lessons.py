@@ -1,6 +1,7 @@
 """Lessons: dated bullets, newest last, that the next agent sees in the map."""
 
 import re
+from functools import lru_cache
 
 from gcontext import clock
 from gcontext.errors import clip
@@ -80,6 +81,7 @@ def _day(entry: str) -> str:
     return entry[:10] if _DATE.match(entry) else ""
 
 
+@lru_cache(maxsize=64)
 def holds_lessons(path: str) -> bool:
     return fold(paths.name_of(path)).startswith(fold(paths.LESSONS[:-3]))
 

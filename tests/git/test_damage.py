@@ -145,6 +145,14 @@ def test_commits_that_fell_off_are_reported_and_put_back(folder, command):
     assert git(folder, "status", "--porcelain") == ""
 
 
+def test_a_move_that_was_logged_and_then_killed_has_not_fallen(folder):
+    (folder / ".git/refs/heads/main").write_text(git(folder, "rev-parse", "main~") + "\n")
+    git(folder, "read-tree", "-u", "--reset", "main")
+    assert verify(folder).faults == []
+    commit_files(folder, {"projects/glaze.md": "# Glaze\n"})
+    assert verify(folder).faults == []
+
+
 @pytest.mark.parametrize("how", ["owned up to", "amended", "squashed"])
 def test_a_commit_that_was_rewritten_or_dropped_on_purpose_has_not_fallen(folder, how):
     head = git(folder, "rev-parse", "main")
