@@ -57,12 +57,23 @@ def flush(descriptor: int) -> None:
 
 
 def replace(source: Path, target: Path, last_check: Callable[[], None] | None = None) -> None:
-    """Windows refuses while anything has `target` open, as a reader or a virus scanner does for a moment."""
-    for retries in range(_SHARING_RETRIES, -1, -1):
+    def attempt() -> None:
         if last_check:
             last_check()
+        os.replace(source, target)
+
+    _once_closed(attempt)
+
+
+def remove(path: Path) -> None:
+    _once_closed(lambda: path.unlink(missing_ok=True))
+
+
+def _once_closed(change: Callable[[], None]) -> None:
+    """Windows refuses while anything has the file open, as a reader or a virus scanner does for a moment."""
+    for retries in range(_SHARING_RETRIES, -1, -1):
         try:
-            os.replace(source, target)
+            change()
             return
         except PermissionError:
             if not retries:

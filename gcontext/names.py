@@ -3,10 +3,19 @@
 import re
 import unicodedata
 
+_NOT_ON_WINDOWS = re.compile(
+    r'[<>:"|?*]|[ .]$|^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\.|$)|^git~\d$', re.IGNORECASE
+)
+
 
 def fold(name: str) -> str:
     """The form in which two names that collide on macOS or Windows are equal."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+
+
+def suits_windows(name: str) -> bool:
+    """Whether a file or folder can have that name there."""
+    return not _NOT_ON_WINDOWS.search(name) and "\\" not in name and min(name, default=" ") >= " "
 
 
 def slug(text: str) -> str:

@@ -7,11 +7,13 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from gcontext import clock
 from gcontext.access.caller import Caller
 from gcontext.errors import Busy
+from gcontext.files import BINARY, replace
 from gcontext.git.repository import Repository
 
 logger = logging.getLogger(__name__)
@@ -50,7 +52,7 @@ class AuditLog:
 
     def __call__(self, entry: Mapping[str, Any]) -> None:
         try:
-            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | BINARY, 0o600)
             try:
                 os.write(descriptor, json.dumps(entry).encode() + b"\n")
                 full = os.lseek(descriptor, 0, os.SEEK_CUR) >= self._rotate_bytes
@@ -68,4 +70,4 @@ class AuditLog:
             names = [str(self.path), *(f"{self.path}.{number}" for number in range(1, KEPT_FILES + 1))]
             for newer, older in reversed(list(pairwise(names))):
                 with suppress(FileNotFoundError):
-                    os.replace(newer, older)
+                    replace(Path(newer), Path(older))

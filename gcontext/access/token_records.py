@@ -1,6 +1,5 @@
 """What is committed about a token, and this node's own memory of revocations."""
 
-import os
 import threading
 import time
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import Any, Literal
 from gcontext import clock
 from gcontext.access.caller import Access, Role
 from gcontext.access.records import Records
-from gcontext.files import Fresh
+from gcontext.files import Fresh, flush
 from gcontext.git.objects import Snapshot
 from gcontext.git.repository import Repository
 
@@ -84,7 +83,7 @@ class Revocations:
             with self._file.open("a", encoding="utf-8") as file:
                 file.write("".join(f"{token_id}\n" for token_id in sorted(new)))
                 file.flush()
-                os.fsync(file.fileno())
+                flush(file.fileno())
 
     def _unseen(self, tip: str) -> list[str]:
         objects = self._repository.objects

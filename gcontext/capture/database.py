@@ -54,6 +54,7 @@ class Database:
             # Deleted text is overwritten, and there is no write-ahead log in which it could linger.
             connection.execute("PRAGMA secure_delete = ON")
             connection.execute("PRAGMA synchronous = EXTRA")
+            connection.execute("PRAGMA fullfsync = ON")  # for macOS
             version = connection.execute("PRAGMA user_version").fetchone()[0]
             if version > _VERSION:
                 raise Conflict("the capture inbox was written by a newer gcontext", "Upgrade this one.")

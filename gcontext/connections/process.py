@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -62,6 +63,8 @@ async def run_process(
 
     If this process dies first, the group is killed all the same, and the folder `scratch` is removed.
     """
+    if sys.platform == "win32":
+        raise NotImplementedError("Windows has no process groups, so `Connections` refuses to run scripts there")
     with anyio.CancelScope(shield=True):
         transport, listener = await asyncio.get_running_loop().subprocess_exec(
             lambda: _Listener(scrubber),

@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,8 +15,8 @@ from pathlib import Path
 import pygit2
 from pygit2.enums import FileMode
 
-from gcontext.errors import Busy, InvalidPath
-from gcontext.files import replace, write_atomically
+from gcontext.errors import Busy, InvalidPath, clip
+from gcontext.files import remove, replace, write_atomically
 from gcontext.git.command import run_git
 from gcontext.git.config import GitConfig
 from gcontext.git.damage import Damaged
@@ -23,6 +24,7 @@ from gcontext.git.filters import ATTRIBUTES, Filters, on_disk
 from gcontext.git.index import EntryWithStat, Index, is_corrupt, staged_id
 from gcontext.git.objects import Entry, FileChange, Objects, blob_id
 from gcontext.git.wrapped import LFS, encrypts, is_encrypted, pointer_in
+from gcontext.names import fold, suits_windows
 
 logger = logging.getLogger(__name__)
 
@@ -147,7 +149,7 @@ class Checkout:
                 _link_or_copy(self.git_dir / "index", draft)
             yield self._open_index(draft)
         finally:
-            self._index_lock.unlink(missing_ok=True)
+            remove(self._index_lock)
 
     def _open_index(self, draft: Path) -> pygit2.Index:
         """A lost index is made again from HEAD. That unstages what was staged, and changes no file."""
@@ -190,16 +192,22 @@ class Checkout:
             raise CheckoutBusy(f"a {operation} is under way in the checkout", f"Finish or abort the {operation}.")
         removed = {change.path for change in changes if change.new is None}
         for path, old, new in changes:
+            if new and sys.platform == "win32" and not all(map(suits_windows, path.split("/"))):
+                raise InvalidPath(f"Windows can't check out {clip(path)}", "Rename it in another clone, then sync.")
             self._check_parents(path, removed)
             if old is None and new and new.kind != "link" and (self.root / path).is_symlink():
                 raise InvalidPath(f"{path} is a symbolic link", "Choose a path that is a real file in the vault.")
             staged_is_known = staged_id(index, path) in (old.id if old else None, new.id if new else None)
-            on_disk_is_known = self.matches(path, old) or self.matches(path, new) or self._empties(path, removed)
+            on_disk_is_known = self.matches(path, old) or self.matches(path, new) or self._makes_way(path, removed)
             if not (staged_is_known and on_disk_is_known):
                 raise CheckoutBusy(f"{path} has uncommitted edits", "Commit or discard them, then try again.")
 
-    def _empties(self, path: str, removed: set[str]) -> bool:
-        """Whether `path` is a folder that goes away with the `removed` files, making room for a file of its name."""
+    def _makes_way(self, path: str, removed: set[str]) -> bool:
+        """Whether what is at `path` goes with the `removed` files: a folder of them, or one in another letter case."""
+        with suppress(OSError):
+            spellings = (other for other in removed if other != path and fold(other) == fold(path))
+            if any(os.path.samefile(self.root / other, self.root / path) for other in spellings):
+                return True
         inside = [file for file in (self.root / path).rglob("*") if file.is_symlink() or not file.is_dir()]
         return bool(inside) and all(file.relative_to(self.root).as_posix() in removed for file in inside)
 
@@ -282,8 +290,8 @@ class Checkout:
     def _put(self, path: str, entry: Entry | None, data: bytes, present: bytes | None) -> None:
         target = self.root / path
         if entry is None:
-            with suppress(IsADirectoryError, PermissionError):  # a submodule's folder stays, as it does with git
-                target.unlink()
+            if target.is_symlink() or not target.is_dir():  # a submodule's folder stays, as it does with git
+                remove(target)
             with suppress(OSError):
                 for folder in Path(path).parents[:-1]:
                     (self.root / folder).rmdir()

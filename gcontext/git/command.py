@@ -12,10 +12,14 @@ from pathlib import Path
 from gcontext.errors import Busy, InvalidArgument
 from gcontext.git.damage import Damaged
 
+FLUSHED = ("-c", "core.fsync=all", "-c", "core.fsyncMethod=fsync")
+"""Options for git to put all that it writes on disk. On macOS its default leaves that in the drive's cache."""
 # git exports these to hooks. They would point a command at another repository or index.
 _REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _QUIET = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "LC_ALL": "C"}
 _NO_DIALOGS = {"GIT_ASKPASS": "", "SSH_ASKPASS": "false", "SSH_ASKPASS_REQUIRE": "never", "GCM_INTERACTIVE": "never"}
+# Under a desktop client on Windows, each git would open a console window.
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 _DAMAGE = re.compile(
     r"^(?:fatal|error): (?:bad (?:tree )?object (?:[0-9a-f]{40}|HEAD|refs/)|unable to read (?:tree )?\(?[0-9a-f]{40}"
     r"|(?:loose|packed) object .* is corrupt|object file .* is empty|could not (?:read|parse commit) [0-9a-f]{40}"
@@ -61,6 +65,7 @@ def run_git(
             stderr=subprocess.PIPE,
             env={**inherited, **_QUIET, **(_NO_DIALOGS if detached else {}), **(variables or {})},
             start_new_session=detached,
+            creationflags=_NO_WINDOW,
         )
     except FileNotFoundError:
         raise InvalidArgument("git is not installed", "Install git and put it on PATH.") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -31,9 +32,9 @@ class EntryWithStat(pygit2.IndexEntry):
         if status := self._status:
             native.ctime.seconds, native.ctime.nanoseconds = _split_time(status.st_ctime_ns)
             native.mtime.seconds, native.mtime.nanoseconds = _split_time(status.st_mtime_ns)
+            place = (0, 0) if sys.platform == "win32" else (status.st_dev, status.st_ino)  # as git has it there
             native.dev, native.ino, native.uid, native.gid, native.file_size = (
-                value & 0xFFFFFFFF
-                for value in (status.st_dev, status.st_ino, status.st_uid, status.st_gid, status.st_size)
+                value & 0xFFFFFFFF for value in (*place, status.st_uid, status.st_gid, status.st_size)
             )
         return native, keep_alive
 

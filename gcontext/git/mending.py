@@ -12,7 +12,7 @@ from pathlib import Path
 from gcontext.errors import GcontextError
 from gcontext.files import write_atomically
 from gcontext.git.checkout import Checkout
-from gcontext.git.command import run_git
+from gcontext.git.command import FLUSHED, run_git
 from gcontext.git.damage import Damaged
 from gcontext.git.integrity import PACKED_REF, Flaw, find_flaws, is_whole
 from gcontext.git.objects import blob_id
@@ -21,7 +21,6 @@ from gcontext.git.reflog import visits
 from gcontext.git.repository import Repository
 from gcontext.git.support import has_sound_head, locate
 
-_FLUSHED = ("-c", "core.fsync=all")
 _OBJECTS = ("commit", "folder", "file")
 Remedy = Callable[[Repository, Sequence[Flaw]], Iterator[str]]
 
@@ -40,6 +39,7 @@ def mend(folder: Path, network_options: Sequence[str]) -> list[str]:
         for remedy in (*remedies, _caches):
             if flaws and (steps := list(remedy(repository, flaws))):
                 done += steps
+                repository.close_files()
                 repository = Repository(folder)  # with nothing cached. A mended folder can show more beneath it
                 flaws = find_flaws(repository)
     return done
@@ -104,9 +104,10 @@ def _packs(repository: Repository, flaws: Sequence[Flaw]) -> Iterator[str]:
         if _has_sound_checksum(pack) and _has_sound_checksum(pack.with_suffix(".idx")):
             continue
         data = pack.read_bytes()
+        repository.close_files()
         for file in [*pack.parent.glob(f"{pack.stem}.*"), *pack.parent.glob("multi-pack-index*")]:
             _set_aside(repository, file)
-        run_git(repository.folder, *_FLUSHED, "unpack-objects", "-q", "-r", stdin=data, check=False, timeout=None)
+        run_git(repository.folder, *FLUSHED, "unpack-objects", "-q", "-r", stdin=data, check=False, timeout=None)
         yield f"Salvaged what could be read of {pack.name}."
 
 
@@ -136,7 +137,7 @@ def _restore_file(repository: Repository, checkout: Checkout, flaw: Flaw) -> Non
                 repository.objects.write_blob(whole[:end])
                 return
     if Git(checkout.root).value("hash-object", "--", flaw.path) == flaw.name:  # through its filter
-        Git(checkout.root)(*_FLUSHED, "hash-object", "-w", "--", flaw.path)
+        Git(checkout.root)(*FLUSHED, "hash-object", "-w", "--", flaw.path)
 
 
 def _write_staged_trees(checkout: Checkout) -> None:
@@ -145,7 +146,7 @@ def _write_staged_trees(checkout: Checkout) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         run_git(checkout.root, "update-index", "-z", "--index-info", stdin=staged, variables=variables, check=False)
-        run_git(checkout.root, *_FLUSHED, "write-tree", "--missing-ok", variables=variables, check=False)
+        run_git(checkout.root, *FLUSHED, "write-tree", "--missing-ok", variables=variables, check=False)
 
 
 def _from_remote(repository: Repository, flaws: Sequence[Flaw], options: Sequence[str]) -> Iterator[str]:
@@ -160,7 +161,7 @@ def _from_remote(repository: Repository, flaws: Sequence[Flaw], options: Sequenc
             return
         found = [flaw for flaw in lost if Git(Path(scratch)).resolve(f"{flaw.name}^{{object}}")]
         for pack in Path(scratch).glob("objects/pack/*.pack") if found else ():
-            run_git(repository.folder, *_FLUSHED, "index-pack", "--stdin", stdin=pack.read_bytes(), timeout=None)
+            run_git(repository.folder, *FLUSHED, "index-pack", "--stdin", stdin=pack.read_bytes(), timeout=None)
     if found:
         yield f"Fetched {len(found):,} of the lost objects from {repository.remote_name()}."
 

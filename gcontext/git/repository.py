@@ -126,6 +126,10 @@ class Repository(Refs):
             self._whole = None
             gc.collect()  # a pygit2 repository is in a reference cycle, and its `free` isn't safe beside other threads
 
+    def close_files(self) -> None:
+        """Windows can't move a pack that is open. Only for a repository that no other thread uses."""
+        self._raw.free()
+
     def config(self, key: str) -> str | None:
         with suppress(KeyError):
             return self._raw.config[key]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pygit2
 
-from gcontext.git.command import run_git
+from gcontext.git.command import FLUSHED, run_git
 
 _ATTEMPTS = 4
 _MOST_KEPT = 5_000
@@ -52,7 +52,7 @@ class Unreferenced:
         One that is running may have listed these objects for deletion, but only as loose ones or in older packs.
         """
         if self._written.objects and self._is_collecting():
-            run_git(self._common_dir, "-c", "core.fsync=all", "index-pack", "--stdin", stdin=self._as_pack())
+            run_git(self._common_dir, *FLUSHED, "index-pack", "--stdin", stdin=self._as_pack())
         self.restore(odb)
 
     def _is_collecting(self) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gcontext.errors import Busy
 from gcontext.files import json_bytes, read_json, write_atomically
-from gcontext.git.command import GitFailed
+from gcontext.git.command import FLUSHED, GitFailed
 from gcontext.git.repository import Repository
 
 LOOSE_OBJECTS = 3_000
@@ -23,7 +23,7 @@ _USUAL_GRACE = "2.weeks.ago"  # git's own, on which people rely to get back a dr
 _LEDGER = "ledger/ctx_"
 # git doesn't flush packed-refs by default. A ledger has hundreds of versions of each file, each a little longer
 # than the last: with long delta chains, one whole copy serves them all.
-_TUNED = ("-c", "core.fsync=all", "-c", "pack.threads=1", "-c", "pack.depth=250", "-c", "pack.windowMemory=64m")
+_TUNED = (*FLUSHED, "-c", "pack.threads=1", "-c", "pack.depth=250", "-c", "pack.windowMemory=64m")
 
 
 def loose_objects(repository: Repository) -> int:

@@ -14,6 +14,9 @@ from tests.support import commit_files, git, noise, write_files
 from tests.sync.forges import TOKEN, StandIn, serving
 from tests.sync.nodes import Node
 
+pytestmark = pytest.mark.skipif(
+    not (shutil.which("git-crypt") and shutil.which("git-lfs")), reason="needs git-crypt and git-lfs"
+)
 PAY = "private/pay.md"
 RULES = "private/** filter=git-crypt diff=git-crypt\n*.secret.md filter=git-crypt\n"
 PICTURE = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 8

@@ -132,6 +132,7 @@ def test_a_link_that_changes_syncs_where_links_are_plain_files(here, remote, tmp
     assert (there.folder / "link.md").read_text() == NOTE and there.git("status", "--porcelain") == ""
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs resource limits")
 def test_on_a_full_disk_a_fact_is_whole_or_absent(here):
     commit_files(here.folder, {"long.md": "- A line.\n" * 2_000})
     done = subprocess.run([sys.executable, "-Bc", FULL_DISK, here.folder], capture_output=True, text=True)

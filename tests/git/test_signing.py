@@ -1,6 +1,8 @@
 """Where git is set to sign, every commit is signed, by the real ssh-keygen and gpg."""
 
+import shutil
 import subprocess
+import sys
 import tempfile
 
 import pytest
@@ -81,6 +83,7 @@ def test_the_signer_of_a_proposal_is_not_taken_for_its_approver(here):
     assert here.vault.provenance.why(here.owner, NOTE, "flue")[0].describe()["approved_by"] is None
 
 
+@pytest.mark.skipif(sys.platform == "win32" or not shutil.which("gpg"), reason="needs gpg, on a POSIX system")
 def test_gpg_signs_too(remote, tmp_path, monkeypatch):
     with tempfile.TemporaryDirectory() as home:  # short, since the agent's socket is in it
         monkeypatch.setenv("GNUPGHOME", home)
