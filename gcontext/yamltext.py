@@ -3,6 +3,7 @@
 Nothing is converted or expanded, so `NO` stays `NO`, `12:30` stays `12:30`, and aliases can't blow up.
 """
 
+import json
 import re
 
 import yaml
@@ -127,6 +128,12 @@ def number(node: Node, what: str, least: float, most: float) -> float:
     if not least <= value <= most:
         raise YamlProblem(line_of(node), f"`{what}` must be a number from {least:,.10g} to {most:,.10g}")
     return value
+
+
+def scalar(text: str) -> str:
+    """As it is written, in quotes if need be."""
+    plain = re.fullmatch(r"[A-Za-z][\w./-]*", text) and text.lower() not in ("null", "true", "false", "yes", "no")
+    return text if plain else json.dumps(text, ensure_ascii=False)
 
 
 def with_entry(text: str, key: str, block: str) -> str:

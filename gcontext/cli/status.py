@@ -12,6 +12,7 @@ from gcontext.history.removals import removed_by_hand
 from gcontext.redaction.secrets_file import SECRETS_FILE
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync.state import sync_status
+from gcontext.vault.dangling import describe_broken
 from gcontext.vault.held import held_paths
 
 
@@ -42,6 +43,7 @@ def vault_status(vault: Vault) -> dict[str, Any]:
         "notes": len(summaries),
         "proposals": len(vault.proposals.waiting(tip)),
         "problems": problems,
+        "broken_links": describe_broken(store, view),
         "uncommitted": [asdict(edit) | {"path": redact(edit.path)} for edit in vault.hand_edits.unseen()],
         "removed": [asdict(removal) for removal in removed_by_hand(vault.history, store, view)],
         "agents": [

@@ -1,5 +1,6 @@
 """Writing, editing, moving and deleting whole notes. Each call becomes one change, and is submitted like any other."""
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,11 +13,15 @@ from gcontext.history.moments import commit_on_main
 from gcontext.history.past import Past
 from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
+from gcontext.settings.shared import SETTINGS_FILE
+from gcontext.vault import paths
 from gcontext.vault.change import Compose, Delete, Edit, Move, MovePart, Splice
+from gcontext.vault.dangling import unmended_moves
 from gcontext.vault.folders import folder_move
 from gcontext.vault.intake import Intake
 from gcontext.vault.link_graph import few
 from gcontext.vault.store import Store
+from gcontext.vault.view import View
 
 _EDIT = 'Pass edits such as [{"old": "in March", "new": "in June"}].'
 
@@ -51,6 +56,12 @@ class WholeNotes:
             edit = Compose(found[0], whole, Stored(found[1].id, found[1].mode))
         return self._submit(caller, intake, "write", [edit], about, then.snapshot.commit)
 
+    def create(self, caller: Caller, path: str, content: str, about: Attribution) -> WriteResult:
+        """A new note at that very path, whatever has moved away from there."""
+        intake = self._writer.intake(caller)
+        change = intake.change("write", Compose(intake.own_path(path), intake.note(content)), **vars(about))
+        return self._writer.submit(caller, replace(change, follow=False))
+
     def edit(self, caller: Caller, path: str, edits: Sequence[Mapping[str, str]], about: Attribution) -> WriteResult:
         intake = self._writer.intake(caller)
         path = intake.own_path(path)
@@ -77,10 +88,25 @@ class WholeNotes:
             change = replace(intake.change("move", *edits, **vars(about)), subject=f"Move {folder}/ to {target}/")
             result = self._writer.submit(caller, replace(change, verbatim=caller.is_person))
             return replace(result, path=target)
-        path = intake.own_path(path)
+        attachment = _attachment(view, intake, path)
+        path = attachment or intake.own_path(path)
         if to.endswith("/") or (not to.lower().endswith(".md") and view.find_folder(intake.folder(to)) is not None):
-            to = f"{intake.folder(to)}/{path.rpartition('/')[2]}".lstrip("/")
-        return self._submit(caller, intake, "move", [Move(path, intake.own_path(to), mend=True)], about)
+            to = paths.join(intake.folder(to), paths.name_of(path))
+        if not attachment:
+            return self._submit(caller, intake, "move", [Move(path, intake.own_path(to), mend=True)], about)
+        if posixpath.splitext(path.lower())[1] != posixpath.splitext(to.lower())[1]:
+            raise InvalidArgument(f"{clip(to)} is another kind of file than {path}", "Keep its extension.")
+        change = intake.change("move", Move(path, intake.folder(to), mend=True), **vars(about))
+        return self._writer.submit(caller, replace(change, verbatim=True))
+
+    def mend_links(self, caller: Caller) -> WriteResult:
+        """Those that broke when notes were moved by other means."""
+        intake, view = self._writer.intake(caller), self._store.view(caller)
+        moves = unmended_moves(self._store, view, self._store.link_graph.broken(view))
+        edits: list[Edit] = [Move(old, new, mend=True) for old, new in moves.items() if paths.takes_writes(new)]
+        if not edits:
+            return WriteResult("duplicate", "", reason="present")
+        return self._submit(caller, intake, "move", edits, Attribution())
 
     def delete(self, caller: Caller, path: str, about: Attribution) -> WriteResult:
         intake = self._writer.intake(caller)
@@ -91,10 +117,24 @@ class WholeNotes:
         backlinks = self._store.link_graph.backlinks(view, today)
         return replace(self._submit(caller, intake, "delete", [Delete(path)], about), backlinks=few(backlinks))
 
+    def delete_all(self, caller: Caller, notes: Sequence[str], about: Attribution) -> WriteResult:
+        intake = self._writer.intake(caller)
+        return self._submit(caller, intake, "delete", [Delete(intake.own_path(path)) for path in notes], about)
+
     def _submit(
         self, caller: Caller, intake: Intake, op: str, edits: list[Edit], about: Attribution, base: str | None = None
     ) -> WriteResult:
         return self._writer.submit(caller, replace(intake.change(op, *edits, **vars(about)), base=base))
+
+
+def _attachment(view: View, intake: Intake, path: str) -> str | None:
+    """The picture or other file at `path`, which only a person moves."""
+    if path.lower().endswith(".md") or not view.caller.is_person:
+        return None
+    spelled = view.snapshot.spell(intake.folder(path))
+    entry = view.snapshot.entry(spelled)
+    is_movable = entry and entry.kind == "file" and spelled != SETTINGS_FILE and view.policy.allows(spelled)
+    return spelled if is_movable else None
 
 
 def _is_edit(edit: object) -> bool:

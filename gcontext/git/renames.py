@@ -11,11 +11,13 @@ from gcontext.git.digest import Digest, State
 from gcontext.git.objects import FileChange, Objects, Snapshot, blob_id
 from gcontext.git.plumbing import RawCommit
 from gcontext.git.repository import Repository
+from gcontext.markdown.generated import hand_written
 
 NEARBY_SECONDS = 600
 """A move or a cut and paste that is saved in two steps counts as one if they are no further apart than this."""
 _MOST_COMPARED = 40_000
 _EMPTY = blob_id(b"")
+_MADE_AS_A_MOVE = re.compile(r"^Gcontext-Op: move$", re.MULTILINE)
 # The folders in a link, which a move rewrites.
 _ADDRESS = re.compile(rb"(?:(?<=\]\()|(?<=\[\[)|(?<=\]: )|(?<=src=\"))[^\n)\]|\"]{0,1000}/|(?<=\]\()<")
 
@@ -31,7 +33,7 @@ def find_renames(
     @cache
     def lines(blob: str) -> frozenset[bytes]:
         is_readable = objects.exists(blob) and objects.size(blob) <= limits.NOTE_BYTES
-        data = _ADDRESS.sub(b"", objects.blob(blob)) if is_readable else b""
+        data = _ADDRESS.sub(b"", _without_generated(objects.blob(blob))) if is_readable else b""
         said = {line.strip() for line in data.splitlines()} - {b"", b"---"}
         # A title changes along with the name, and the same headings prove little.
         return frozenset({line for line in said if not line.startswith(b"#")} or said)
@@ -42,8 +44,10 @@ def find_renames(
 
     renames: dict[str, str] = {}
     free = dict(new)
+    # All empty files have the same bytes, so that proves something only where there is one on each side.
+    is_one_empty = not surely and all([*side.values()].count(_EMPTY) == 1 for side in (gone, new))
     for by_name, by_bytes in ((True, True), (False, True), (True, False), (False, False)):
-        left = [old for old in gone if old not in renames and (by_name or gone[old] != _EMPTY)]
+        left = [old for old in gone if old not in renames and (by_name or is_one_empty or gone[old] != _EMPTY)]
         if not (left and free) or (not (by_name or by_bytes) and (surely or len(left) * len(free) > _MOST_COMPARED)):
             break
         groups: dict[tuple[str, str], list[str]] = {}
@@ -66,6 +70,11 @@ def renames_in(objects: Objects, changes: Iterable[FileChange]) -> dict[str, str
     return find_renames(
         objects, gone, {path: new.id for path, old, new in listed if new and not old and new.kind == "file"}
     )
+
+
+def _without_generated(data: bytes) -> bytes:
+    """The indexes of two unrelated folders are much alike."""
+    return hand_written(data.decode("latin-1")).encode("latin-1")
 
 
 def _name(path: str) -> str:
@@ -134,16 +143,23 @@ class Renames:
         return commit is None or not self._objects.is_ancestor(move.commit, commit)
 
     def _follow_folder(self, tip: Snapshot, path: str) -> str:
-        """A folder that is gone has moved to where most of its files went."""
+        """A folder that is gone has moved to where most of its files went, if they were several or it is new."""
         folder = path
         while (folder := folder.rpartition("/")[0]) and tip.entry(folder) is None:
             inside = {move.path for move in self.departures(tip) if move.path.startswith(f"{folder}/")}
             went = ((self._last_place(tip, old), old[len(folder) :]) for old in inside)
+            went = ((place, rest) for place, rest in went if not place.startswith(f"{folder}/"))
             targets = Counter(place.removesuffix(rest) for place, rest in went if place.endswith(rest))
             for target, count in targets.most_common(1):
-                if count * 2 >= len(inside) and tip.entry(target):
+                if count * 2 >= len(inside) and tip.entry(target) and (count > 1 or self._is_new(tip, target, inside)):
                     return target + path[len(folder) :]
         return path
+
+    def _is_new(self, tip: Snapshot, folder: str, paths: Iterable[str]) -> bool:
+        """Whether `folder` wasn't there yet when one of `paths` was left."""
+        objects = self._objects
+        parents = (objects.commit(move.commit).parents for path in paths for move in self.departures(tip, path)[-1:])
+        return any(objects.entry(objects.commit(ids[0]).tree, folder) is None for ids in parents if ids)
 
     def _last_place(self, tip: Snapshot, path: str) -> str:
         seen = set()
@@ -161,7 +177,10 @@ class Renames:
         left, recent = state.setdefault("left", {}), state.setdefault("recent", {"gone": {}, "new": {}})
         for path, blob in gone.items():
             left[path] = [*left.get(path, ()), [blob, commit.id, None, None]]
-        for old, path in find_renames(self._objects, gone, new).items():
+        found = find_renames(self._objects, gone, new)
+        if len(gone) == len(new) == 1 and _MADE_AS_A_MOVE.search(commit.text):  # however little the two share
+            found = dict(zip(gone, new, strict=True))
+        for old, path in found.items():
             left[old] = [*left[old][:-1], [gone.pop(old), commit.id, path, commit.id]]
             recent["new"].pop(old, None)
             del new[path]

@@ -15,7 +15,7 @@ from gcontext.markdown.merge import merge_notes
 from gcontext.markdown.outline import outline
 from gcontext.markdown.splice import replace_bullets
 from gcontext.vault import paths
-from gcontext.vault.change import Rewrite
+from gcontext.vault.change import Relink, Rewrite
 from gcontext.vault.rivals import successor
 from gcontext.vault.view import View
 
@@ -29,6 +29,7 @@ class Reversal:
         self._spares_people = spares_people
         self._notes: dict[str, bytes | None] = {}
         self._renamed: dict[str, str] = {}
+        self._moved_back: dict[str, str] = {}
         self._kept: dict[str, list[NoteChange]] = defaultdict(list)
         self._said: dict[str, set[str]] = defaultdict(set)
         self._unread: list[tuple[LoggedCommit, str, NoteChange]] = []
@@ -44,6 +45,7 @@ class Reversal:
             self._undone -= {change.commit, *change.event.folded}
             for note in change.notes:
                 self._keep_out(note)
+            self._follow_moves(change)
             return
         if not is_chosen:
             self._undone.update(change.event.undoes)
@@ -67,6 +69,12 @@ class Reversal:
     def edits(self) -> tuple[Rewrite, ...]:
         return tuple(Rewrite(path, self._view.snapshot.read(path), data) for path, data in self._notes.items())
 
+    def relinks(self) -> tuple[Relink, ...]:
+        """For the links to what moves back that were written since, or are in notes that the person can't read."""
+        bases = self.reversed[-1].event.bases if self.reversed else ()
+        moves = ((today, to) for to, today in self._moved_back.items() if today != to and self._notes.get(to))
+        return tuple(Relink(today, to, bases[0]) for today, to in moves if bases)
+
     def give_up(self, path: str, why: str) -> None:
         self.problems.append(f"{path} stays as it is: {why}.")
         touching = {change.commit for change in self.reversed if path in map(self._today, change.paths)}
@@ -83,6 +91,9 @@ class Reversal:
         for note in change.notes if not change.event.undoes else ():
             self._kept[self._today(note.path)].append(note)
             self._unread.append((change.event, self._today(note.path), note))
+        self._follow_moves(change)
+
+    def _follow_moves(self, change: LoggedChange) -> None:
         self._renamed |= {note.path: self._today(note.moved_to) for note in change.notes if note.moved_to}
 
     def _reverse(self, change: LoggedChange, note: NoteChange) -> bool:
@@ -131,6 +142,7 @@ class Reversal:
             self.problems.append(f"{path} can't move back, since there is a new note at {source}.")
             return False
         self._notes[source], self._notes[path] = self._notes[path], None
+        self._moved_back[source] = self._moved_back.pop(path, path)
         self._renamed.pop(source, None)
         return True
 

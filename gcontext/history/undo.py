@@ -11,7 +11,7 @@ from gcontext.history.moments import commit_on_main
 from gcontext.history.reversal import Reversal
 from gcontext.names import fold
 from gcontext.vault.apply import apply, require_clean
-from gcontext.vault.change import Change, Content, Rewrite
+from gcontext.vault.change import Change, Content, Relink, Rewrite
 from gcontext.vault.draft import Draft
 from gcontext.vault.store import Store, Write
 from gcontext.vault.view import View
@@ -29,7 +29,10 @@ class Selection:
 
 @dataclass
 class Plan:
-    """`problems` says what can't be undone cleanly. `commit` is set once the plan is applied, if it changed a note."""
+    """`problems` says what can't be undone cleanly. `commit` is set once the plan is applied, if it changed a note.
+
+    `edits` lacks the hidden notes whose links `relinks` will mend.
+    """
 
     head: str
     changes: list[LoggedChange]
@@ -38,6 +41,7 @@ class Plan:
     problems: list[str]
     settled: list[str] = field(default_factory=list)
     commit: str | None = None
+    relinks: tuple[Relink, ...] = ()
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -74,7 +78,7 @@ class Undo:
                 trailers = {**caller.trailers("undo"), "Undoes": " ".join(plan.settled)}
                 subject = self._store.redactor()(_subject(selection, plan))
                 edits = tuple(Rewrite(path, write.view.snapshot.read(path), data) for path, data in plan.edits.items())
-                undoing = Change(edits, caller.author(), trailers, subject, follow=False)
+                undoing = Change((*edits, *plan.relinks), caller.author(), trailers, subject, follow=False)
                 plan.commit = apply(write, require_clean(Draft(self._store, write.view, undoing)))
             return plan
 
@@ -94,13 +98,14 @@ class Undo:
                 f"commit {clip(selection.commit)} has no change of its own to undo",
                 "If it is a merge, undo the commits that it brought in. `gcontext log` lists them.",
             )
-        draft = Draft(self._store, view, Change(reversal.edits(), view.caller.author(), follow=False))
+        relinks = reversal.relinks()
+        draft = Draft(self._store, view, Change((*reversal.edits(), *relinks), view.caller.author(), follow=False))
         for path, snag in draft.snags.items():
             reversal.give_up(path, snag.cause)
         problems = [self._store.redactor()(problem) for problem in dict.fromkeys(reversal.problems)]
-        return Plan(
-            view.snapshot.commit or "", reversal.reversed, draft.files, draft.diff(), problems, reversal.settled
-        )
+        edits = {path: content for path, content in draft.files.items() if view.can_read(path)}
+        plan = Plan(view.snapshot.commit or "", reversal.reversed, edits, draft.diff(), problems, reversal.settled)
+        return plan if draft.snags else replace(plan, relinks=relinks)
 
     def _chosen(self, view: View, selection: Selection, reviewed: str | None) -> set[str]:
         if bool(selection.commit) == bool(selection.agent or selection.token) or (selection.commit and selection.since):

@@ -15,10 +15,14 @@ _BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)\s*$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Excerpt:
-    """`parts` has text under the name of the section that it goes to. `headings` are those that leave with it."""
+    """`parts` has text under the name of the section that it goes to. `headings` are those that leave with it.
+
+    It `is_whole` if it was cut by the note's title, and leaves nothing but front matter.
+    """
 
     parts: tuple[tuple[str, str], ...]
     headings: frozenset[str] = frozenset()
+    is_whole: bool = False
 
     def has_anchor(self, anchor: str) -> bool:
         if anchor.startswith("^"):
@@ -56,7 +60,10 @@ def cut_section(text: str, section: Section) -> tuple[str, Excerpt]:
         if body or not (is_title and member is section):
             parts.append((PATH_SEPARATOR.join(path), body))
     going = {line for member in family for line in range(member.start, note.own_end(member))}
-    return _without(note, going), Excerpt(tuple(parts), frozenset(slug(member.title) for member in family))
+    is_whole = is_title and all(
+        line in going or is_blank(note.lines[line]) for line in range(note.sections[0].start, len(note.lines))
+    )
+    return _without(note, going), Excerpt(tuple(parts), frozenset(slug(member.title) for member in family), is_whole)
 
 
 def cut_facts(text: str, facts: Sequence[Fact], default_section: str) -> tuple[str, Excerpt]:

@@ -70,6 +70,10 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(fact_key(text)))
 
 
+def word_count(text: str) -> int:
+    return len(_WORD.findall(text))
+
+
 def closest(text: str, candidates: Iterable[str], *, least: float, count: int = 3) -> list[str]:
     """The candidates that share the most words with `text`, best first. `least` is a Dice score from 0 to 1."""
     words = _words(text)

@@ -19,12 +19,16 @@ _ENCODED_LETTER = re.compile(r"%[89a-fA-F][0-9a-fA-F]")
 
 @dataclass(frozen=True)
 class Relinker:
-    """`destination` says where a file or folder, or the given anchor in it, is afterwards."""
+    """`destination` says where a file or folder, or the given anchor in it, is afterwards.
+
+    With `only_broken`, a link that leads to any file afterwards stays as it is.
+    """
 
     before: Resolver
     after: Resolver
     destination: Callable[[str, str], str]
     is_folder: Callable[[str], bool]
+    only_broken: bool = False
 
     def relink(self, text: str, source: str, new_source: str) -> str:
         """For text that was in the note `source`, and will be in `new_source`."""
@@ -46,9 +50,11 @@ class Relinker:
             return None if path == new_source else self._spelled(link, was, path, new_folder)
         found = self.before.resolve(folder, link.target, is_wiki=link.is_wiki)
         if found is None:
-            return None if link.is_wiki else self._to_folder(link.target, folder, new_folder)
+            return None if link.is_wiki or self.only_broken else self._to_folder(link.target, folder, new_folder)
         path = self.destination(found.path, link.anchor)
         now = self.after.resolve(new_folder, link.target, is_wiki=link.is_wiki)
+        if now and self.only_broken:
+            return None
         if now and now.path == path:
             # Only Obsidian finds a Markdown link's file by its name, and programs differ in how they guess.
             was_portable = not link.is_wiki and found.by == "relative" != now.by

@@ -14,8 +14,9 @@ from gcontext.markdown.marks import changed_lines
 from gcontext.markdown.outline import bullet_changes
 from gcontext.names import fold
 from gcontext.review.decisions import fingerprint
+from gcontext.review.gist import WHOLE_NOTE_OPS, gist, is_only_relinked, new_sentences
 from gcontext.vault import paths
-from gcontext.vault.change import Change, Edit, edits_in
+from gcontext.vault.change import Change, Edit, Move, edits_in
 from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.rivals import note_text
 
@@ -32,7 +33,7 @@ class Proposal:
     """`commit` is the branch's tip, which is what a reviewer saw. `origin` is the commit that made the proposal.
 
     `reworded` has the fingerprints of facts that a reviewer's edit took out. `places` has today's path for each note
-    that has moved on main meanwhile.
+    that has moved on main meanwhile. `marks` are what a change to whole notes is known by, besides its bullets.
     """
 
     id: str
@@ -45,6 +46,7 @@ class Proposal:
     removed: Facts
     reworded: tuple[str, ...] = ()
     places: Mapping[str, str] = field(default_factory=dict)
+    marks: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, repository: Repository, name: str, tip: str, shared: str) -> "Proposal":
@@ -56,10 +58,15 @@ class Proposal:
         made_on = origin.parents[0] if origin.parents else shared
         base = made_on if objects.is_ancestor(shared, made_on) else shared
         changes = repository.snapshot(tip).changes_since(repository.snapshot(base))
-        added, removed = _facts_in(repository, changes)
+        op = origin.message.trailers.get("Op")
+        said = [change for change in changes if op != "move" or not _is_relinked(objects, change)]
+        # Links are mended anew at approval, so the notes that hold them are no part of a move, and may be hidden.
+        moves = _moves_in(objects, said) if op == "move" else {}
+        changes = said if moves else changes
+        added, removed = ((), ()) if moves else _facts_in(repository, said)
         first = (
             added
-            if origin.id == tip
+            if origin.id == tip or op == "move"
             else _facts_in(repository, repository.snapshot(origin.id).changes_since(repository.snapshot(made_on)))[0]
         )
         was, now = ({fingerprint(path, fact.text) for path, fact in side} for side in (first, added))
@@ -70,10 +77,11 @@ class Proposal:
             base,
             origin,
             tuple(changes),
-            edits_in(objects, changes),
+            tuple(Move(path, to, mend=True) for path, to in moves.items()) or edits_in(objects, changes),
             added,
             removed,
             tuple(sorted({*was, *carried} - now)),
+            marks=_marks(objects, said, op) if op in WHOLE_NOTE_OPS else (),
         )
 
     @property
@@ -136,13 +144,15 @@ class Proposal:
     def fingerprints(self) -> Iterator[tuple[str, str, str]]:
         """Path, section and fingerprint of each new fact; of each retracted one if it adds none.
 
-        A fact that only changes its place is neither.
+        A fact that only changes its place is neither, nor is one of many that go at once.
         """
         staying = {fact_key(fact.text) for _, fact in self.added} & {fact_key(fact.text) for _, fact in self.removed}
-        for path, fact in self.added or self.removed:
+        for path, fact in self.added or (
+            () if self.trailer("Held") == "large_removal" and self.marks else self.removed
+        ):
             if fact_key(fact.text) not in staying:
                 yield self.today(path), fold(fact.section), fingerprint(path, fact.text, retraction=not self.added)
-        yield from ((self.path, "", mark) for mark in self.reworded)
+        yield from ((self.path, "", mark) for mark in (*self.reworded, *self.marks))
         if finding := self.trailer("Finding"):  # so that `tidy` doesn't propose it again
             yield self.path, "", finding
 
@@ -167,6 +177,31 @@ class Proposal:
             "private": self.private,
             "created": clock.iso(self.order[0] // 10**9),
         }
+
+
+def _is_relinked(objects: Objects, change: FileChange) -> bool:
+    return paths.is_note(change.path) and is_only_relinked(
+        *(note_text(objects, side) for side in (change.old, change.new))
+    )
+
+
+def _moves_in(objects: Objects, changes: list[FileChange]) -> dict[str, str]:
+    """New path by old, if files do nothing but move."""
+    gone = {path: old for path, old, new in changes if not new}
+    came = {path: new for path, old, new in changes if not old}
+    moves = dict(zip(gone, came, strict=True)) if len(gone) == len(came) == 1 else renames_in(objects, changes)
+    pairs = (FileChange(to, gone[path], came[to]) for path, to in moves.items())
+    is_pure = all(
+        pair.old and pair.new and (pair.old.id == pair.new.id or _is_relinked(objects, pair)) for pair in pairs
+    )
+    return moves if is_pure and 2 * len(moves) == len(changes) else {}
+
+
+def _marks(objects: Objects, changes: list[FileChange], op: str | None) -> tuple[str, ...]:
+    notes = (change for change in changes if paths.is_note(change.path))
+    versions = [(path, note_text(objects, old), note_text(objects, new)) for path, old, new in notes]
+    said = (fingerprint(path, line) for path, old, new in versions if op != "move" for line in new_sentences(old, new))
+    return (gist(versions), *said) if versions else ()
 
 
 def _facts_in(repository: Repository, changes: list[FileChange]) -> tuple[Facts, Facts]:

@@ -68,4 +68,5 @@ class Relater:
             origin = self._authorship.lines(view, path, [fact.line]).get(fact.line)
             related.append(Related(path, text, *((origin.date, origin.agent) if origin else ("unknown", "unknown"))))
             has_prose |= not fact.is_bullet
-        return replace(result, related=tuple(related), hint=_HINT + _PROSE_HINT * has_prose) if related else result
+        hint = result.hint or _HINT + _PROSE_HINT * has_prose
+        return replace(result, related=tuple(related), hint=hint) if related else result

@@ -3,9 +3,13 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
+from itertools import takewhile
+from typing import NamedTuple
 
 from gcontext import clock
-from gcontext.git.objects import Commit, Entry, Snapshot
+from gcontext.git.objects import Entry, Objects, Snapshot
+from gcontext.git.renames import renames_in
 from gcontext.markdown.lines import split_lines
 from gcontext.memo import Memo
 from gcontext.vault import paths
@@ -18,14 +22,30 @@ _RUN_COMMITS, _RUN_SECONDS = 1_000, clock.DAY
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 
 
+class _Step(NamedTuple):
+    """What the search for a run needs of one commit. `caller` is None where a person made or approved it."""
+
+    commit: str
+    parent: str
+    time: int
+    caller: tuple[str | None, str | None] | None
+    op: str | None
+    subject: str
+
+
 class Removals:
+    """For use under the write lock."""
+
     def __init__(self) -> None:
-        self._before: Memo[tuple[int, Entry] | None] = Memo(4 * _RUN_COMMITS)
+        self._before: Memo[Entry | None] = Memo(4 * _RUN_COMMITS)
+        self._origins: Memo[dict[str, str]] = Memo(_RUN_COMMITS)
+        self._recent: list[_Step] = []
 
     def is_large(self, draft: Draft) -> bool:
         """A deletion, or over half of a note of ten lines or more. What only goes to another note isn't taken out."""
-        relocated = {*draft.moves, *draft.part_moves}
+        relocated = {*draft.moves, *draft.moves.values(), *draft.part_moves, *draft.part_moves.values()}
         swaps_facts = all(isinstance(edit, EditFacts) for edit in draft.change.edits)
+        objects = draft.view.snapshot.objects
         for path in filter(paths.is_note, draft.files.keys() - relocated - draft.mended):
             if draft.files[path] is None:
                 return True
@@ -33,44 +53,60 @@ class Removals:
             # A fact that is replaced by another is the everyday way in which a note stays true.
             if not swaps_facts and _is_mostly_other_words(before, after):
                 return True
-            is_shorter = len(after) < len(before) or _count(after) < _count(before)
-            if is_shorter and (_has_shrunk(before, after) or _has_shrunk(self._before_the_run(draft, path), after)):
-                return True
+            if len(after) < len(before) or _count(after) < _count(before):
+                longest = max(self._run(draft, path), key=lambda was: objects.size(was.id), default=None)
+                if _has_shrunk(before, after) or _has_shrunk(note_text(objects, longest), after):
+                    return True
         return False
 
-    def _before_the_run(self, draft: Draft, path: str) -> str:
-        """The note at its longest since a person last changed it or approved a change, among this caller's edits.
+    def _run(self, draft: Draft, path: str) -> Iterator[Entry]:
+        """The note before each of this caller's changes, back to when a person changed it or approved a change.
 
-        A caller is a member and a token: an agent's name is only what it calls itself.
+        A caller is a member and a token: an agent's name is only what it says.
         """
         tip, caller = draft.view.snapshot, draft.view.caller
-        objects, versions = tip.objects, []
-        commit = objects.commit(tip.commit) if tip.commit else None
-        for _ in range(_RUN_COMMITS):
-            if not (commit and commit.parents and commit.time > time.time() - _RUN_SECONDS):
+        own, earliest = (caller.member, caller.token_id), time.time() - _RUN_SECONDS
+        for step in takewhile(lambda step: step.time > earliest, self._steps(tip)):
+            if step.op == "move" and step.caller:
+                if step.subject.startswith(f"Move part of {path} "):
+                    return
+                path = self._origins_in(tip.objects, step).get(path, path)
+            elif step.caller is None:
+                if self._was(tip.objects, step, path):
+                    return
+            elif step.caller == own and path in step.subject and (was := self._was(tip.objects, step, path)):
+                yield was
+
+    def _steps(self, tip: Snapshot) -> list[_Step]:
+        """The last day's commits, newest first. Only those since the last call are read."""
+        objects, known, at = tip.objects, self._recent, tip.commit
+        steps: list[_Step] = []
+        while at and len(steps) < _RUN_COMMITS and not (known and at == known[0].commit):
+            commit = objects.commit(at)
+            if not (commit.parents and commit.time > time.time() - _RUN_SECONDS and objects.exists(commit.parents[0])):
                 break
-            trailers, parent = commit.message.trailers, commit.parents[0]
-            if not objects.exists(parent):
-                break
+            trailers, at = commit.message.trailers, commit.parents[0]
             is_persons = "Agent" not in trailers or "Approved-By" in trailers
-            is_own = (trailers.get("Member"), trailers.get("Token")) == (caller.member, caller.token_id)
-            if (is_persons or (is_own and path in commit.message.subject)) and (was := self._was(tip, commit, path)):
-                if is_persons or trailers.get("Op") == "move":
-                    break
-                versions.append(was)
-            commit = objects.commit(parent)
-        return note_text(objects, max(versions)[1]) if versions else ""
+            caller = None if is_persons else (trailers.get("Member"), trailers.get("Token"))
+            steps.append(_Step(commit.id, at, commit.time, caller, trailers.get("Op"), commit.message.subject))
+        self._recent = (steps + known if known and at == known[0].commit else steps)[:_RUN_COMMITS]
+        return self._recent
 
-    def _was(self, tip: Snapshot, commit: Commit, path: str) -> tuple[int, Entry] | None:
-        """The note's size and entry before `commit`, if that changed it."""
-        objects = tip.objects
+    def _was(self, objects: Objects, step: _Step, path: str) -> Entry | None:
+        """The note before that commit, if it changed the note."""
 
-        def look() -> tuple[int, Entry] | None:
-            old = objects.entry(objects.commit(commit.parents[0]).tree, path)
-            has_changed = old and old.kind == "file" and old != objects.entry(commit.tree, path)
-            return (objects.size(old.id), old) if old and has_changed else None
+        def look() -> Entry | None:
+            old, new = (objects.entry(objects.commit(commit).tree, path) for commit in (step.parent, step.commit))
+            return old if old and old.kind == "file" and old != new else None
 
-        return self._before.get((commit.id, path), look)
+        return self._before.get((step.commit, path), look)
+
+    def _origins_in(self, objects: Objects, step: _Step) -> dict[str, str]:
+        def look() -> dict[str, str]:
+            changes = objects.diff(objects.commit(step.parent).tree, objects.commit(step.commit).tree)
+            return {to: path for path, to in renames_in(objects, changes).items()}
+
+        return self._origins.get(step.commit, look)
 
 
 def _count(text: str) -> int:

@@ -6,6 +6,7 @@ from gcontext.errors import clip
 from gcontext.markdown.facts import Fact
 from gcontext.names import fold
 from gcontext.review.decisions import Ruling, fingerprint
+from gcontext.review.gist import WHOLE_NOTE_OPS, gist, new_sentences
 from gcontext.review.proposal import Proposal
 from gcontext.review.proposals import Proposals
 from gcontext.review.results import Dropped
@@ -45,13 +46,27 @@ class Sifter:
             draft = require_clean(Draft(self._store, draft.view, replace(draft.change, edits=edits)))
         added, removed = draft.facts
         moved = {key_of(path, fact.text) for path, fact in removed}
-        for path, fact in (pair for pair in added if key_of(pair[0], pair[1].text) not in moved):
-            for ruling in self._decisions.rulings(draft.view.snapshot, fingerprint(path, fact.text)):
+        marks = [fingerprint(path, fact.text) for path, fact in added if key_of(path, fact.text) not in moved]
+        if draft.change.trailers.get("Op") in WHOLE_NOTE_OPS and draft.change.trailers.get("Agent"):
+            marks += self._whole_note_marks(draft)
+        for mark in marks:
+            for ruling in self._decisions.rulings(draft.view.snapshot, mark):
                 if ruling.reason == "rejected" and draft.view.can_read(ruling.path):
                     self.hold, self.why = "rejected_before", self.why or draft.redact(ruling.why) or None
                 elif ruling.reason == "rejected":
                     self.hold = self.hold or "needs_review"  # says nothing of the folder in which it was rejected
         return draft
+
+    def _whole_note_marks(self, draft: Draft) -> list[str]:
+        """A document can't lose some lines as a list of facts can, so it is held whole."""
+        versions = [(path, *draft.texts(path)) for path in draft.files if path not in draft.mended]
+        marks, (added, removed) = [gist(versions)], draft.facts
+        if marks[0] in self._pending:
+            self.hold = "needs_review"
+        if draft.change.trailers.get("Op") != "move":
+            marks += [fingerprint(path, line) for path, old, new in versions for line in new_sentences(old, new)]
+            marks += [] if added else [fingerprint(path, fact.text, retraction=True) for path, fact in removed]
+        return marks
 
     def _sift(self, draft: Draft, edit: EditFacts) -> Edit:
         path = draft.places[edit.path]

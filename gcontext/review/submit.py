@@ -109,7 +109,8 @@ class Writer:
         view = draft.view
         is_in_person = view.caller.is_person and not draft.change.trailers.get("Agent")
         # To be held for a link in a hidden note would tell the caller of that note.
-        told = {path for path in draft.mended if view.can_read(path) and not is_in_person}
+        told = {path for path in draft.mended if view.can_read(path)}
+        is_tidying = is_in_person and draft.change.trailers.get("Op") == "move"
         sovereign = (
             view.settings.is_sovereign(path) or read_header(draft.texts(path)[0]).sovereign
             for path in filter(paths.is_note, draft.files.keys() - draft.mended | told)
@@ -117,7 +118,7 @@ class Writer:
         reasons = (
             (view.caller.access is Access.REVIEW_ONLY, "review_only"),
             (view.caller.role is Role.MEMBER, "member"),
-            (any(sovereign), "sovereign"),
+            (not is_tidying and any(sovereign), "sovereign"),
             (bool(draft.opened), "widens_access"),
             (draft.change.confidence < view.settings.min_confidence, "low_confidence"),
             (not is_in_person and self._removals.is_large(draft), "large_removal"),
@@ -155,6 +156,7 @@ def _result(draft: Draft, sifter: Sifter) -> WriteResult:
         similar=tuple(draft.redact(text)[:2_000] for text in list(similar)[:5]),
         dropped=tuple(sifter.dropped),
         why=sifter.why,
+        hint=draft.change.hint,
         moved_from=first.path if place != draft.view.snapshot.spell(first.path) else None,
     )
 

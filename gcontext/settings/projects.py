@@ -1,6 +1,5 @@
 """The `projects` of gcontext.yaml: which code repositories each folder of projects/ is the memory of."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -54,12 +53,7 @@ def parse_projects(node: Node | None) -> dict[str, Project]:
 def projects_block(projects: Iterable[Project]) -> str:
     lines = []
     for project in sorted(projects, key=lambda project: fold(project.name)):
-        lines.append(f"  {_scalar(project.name)}:\n")
+        lines.append(f"  {yamltext.scalar(project.name)}:\n")
         for key, values in (("remotes", project.remotes), ("first_commits", project.first_commits)):
-            lines += [f"    {key}: [{', '.join(map(_scalar, values))}]\n"] if values else []
+            lines += [f"    {key}: [{', '.join(map(yamltext.scalar, values))}]\n"] if values else []
     return f"{PROJECTS}:\n{''.join(lines)}" if lines else ""
-
-
-def _scalar(text: str) -> str:
-    plain = re.fullmatch(r"[A-Za-z][\w./-]*", text) and text.lower() not in ("null", "true", "false", "yes", "no")
-    return text if plain else json.dumps(text, ensure_ascii=False)

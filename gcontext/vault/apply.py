@@ -73,6 +73,8 @@ def _subject(draft: Draft) -> str:
         return f"Move {path} to {to}" + _more(len(draft.moves))
     for path, to in draft.part_moves.items():
         return f"Move part of {path} to {to}"
+    if draft.files and draft.mended >= draft.files.keys():
+        return "Mend the links to notes that have moved"
     path = next(iter(draft.files), "")
     if all(isinstance(edit, EditFacts) for edit in draft.change.edits):
         added, removed = draft.facts

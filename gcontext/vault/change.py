@@ -62,11 +62,26 @@ class Delete:
 
 @dataclass(frozen=True)
 class Move:
-    """With `mend`, links are rewritten so that they mean the same files afterwards."""
+    """With `mend`, links are rewritten so that they mean the same files afterwards.
+
+    If the note is at `to` already, the links that broke when it went there are mended.
+    """
 
     path: str
     to: str
     mend: bool = False
+
+
+@dataclass(frozen=True)
+class Relink:
+    """Mend the links that lead nowhere now that earlier edits have taken a note from `path` to `to`.
+
+    A note that is as it was in the commit `since` is left alone.
+    """
+
+    path: str
+    to: str
+    since: str
 
 
 @dataclass(frozen=True)
@@ -79,7 +94,7 @@ class MovePart:
     facts: tuple[str, ...] = ()
 
 
-Edit = EditFacts | Splice | Rewrite | Compose | Delete | Move | MovePart
+Edit = EditFacts | Splice | Rewrite | Compose | Delete | Move | MovePart | Relink
 
 
 @dataclass(frozen=True)

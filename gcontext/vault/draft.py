@@ -2,12 +2,12 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
 
-from gcontext.access.policy import CONNECTIONS, is_within, least_reader
+from gcontext.access.policy import CONNECTIONS, is_within, least_reader, restrictions
 from gcontext.errors import Conflict, Forbidden, GcontextError, clip
 from gcontext.git.objects import Stored
 from gcontext.markdown.encoding import Decoded, decode
@@ -16,6 +16,7 @@ from gcontext.markdown.merge import emptied, merge_notes
 from gcontext.markdown.outline import bullet_changes, outline
 from gcontext.names import fold
 from gcontext.redaction.scanner import find_secrets
+from gcontext.settings.shared import SETTINGS_FILE, parse_settings
 from gcontext.vault import paths
 from gcontext.vault.change import (
     Change,
@@ -26,6 +27,7 @@ from gcontext.vault.change import (
     EditFacts,
     Move,
     MovePart,
+    Relink,
     Rewrite,
     Splice,
 )
@@ -36,6 +38,7 @@ from gcontext.vault.served import Served
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 from gcontext.vault.working import WorkingFiles, missing, within_limit
+from gcontext.yamltext import YamlProblem
 
 _READ_AGAIN = "Read the note again, and make the change to what it says now."
 
@@ -72,13 +75,14 @@ class Draft:
         self.redacted = change.redacted
         self._mover = Mover(store, view, self._files)
         self.mended = self._mover.mended
+        self._made_already: dict[str, str] = {}
         for edit, splices in _steps(change.edits):
             path = self.places[edit.path] = self.places.get(edit.path) or place(store, view, change, edit.path)
             with self._noting_snags(path):
                 self._make(edit, path, splices)
-        if self.moves and any(isinstance(edit, Move) and edit.mend for edit in change.edits):
-            with self._noting_snags(next(iter(self.moves))):
-                self._mover.mend(self.moves)
+        self._note_openings()
+        with self._noting_snags(next(iter(self.places.values()), "")):
+            self._mend_links()
         self.files = self._files.changed()
 
     @cached_property
@@ -138,11 +142,10 @@ class Draft:
                 to = self.part_moves[path] = place(self._store, self.view, self.change, edit.to)
                 self._check_path(to)
                 self._mover.move_part(replace(edit, path=path, to=to))
-                self._note_opening(path, to)
             case Rewrite():
                 self._put(path, self._merged(edit, path))
             case Move():
-                self._move(path, edit.to)
+                self._move(edit, path)
         if self.change.base and self._files.edited.get(path) is not None and self._opens(edit.path, path):
             self.opened.append(path)
 
@@ -169,23 +172,43 @@ class Draft:
             raise Conflict(f"{edit.path} has moved to {path}, which exists", f"{hint} {anew}")
         self._put(path, self._merged(Rewrite(edit.path, edit.read, data), path))
 
-    def _move(self, path: str, named: str) -> None:
+    def _move(self, edit: Move, path: str) -> None:
+        named = edit.to
         to = self.places[named] = self.view.snapshot.spell(named) if fold(named) != fold(path) else named
         if to == path:
+            self._made_already |= {edit.path: to} if self.view.snapshot.spell(edit.path) != to else {}
             return
         self._check_path(to)
         if (content := self._files.content(path)) is None:
             missing(path)
         if self._files.content(to) is not None:
-            raise Conflict(f"{to} exists already", "Choose another path, or move a section or facts into it.")
+            hint = "Choose another path, or move a section or facts into it. The title as the section merges it all."
+            raise Conflict(f"{to} exists already", hint)
         self._files.edited |= {path: None, to: content}
         self.moves[path] = to
-        self._note_opening(path, to)
 
-    def _note_opening(self, path: str, to: str) -> None:
+    def _mend_links(self) -> None:
+        edits = self.change.edits
+        if any(isinstance(edit, Move) and edit.mend for edit in edits):
+            if self.moves:
+                self._mover.mend(self.moves)
+            elif self._made_already:
+                self._mover.mend_after_all(self._made_already)
+        if relinks := [edit for edit in edits if isinstance(edit, Relink)]:
+            since = self._store.repository.snapshot(relinks[0].since)
+            self._mover.mend_rest({edit.path: edit.to for edit in relinks}, since)
+
+    def _note_openings(self) -> None:
+        if not (self.moves or self.part_moves):
+            return
         needed = self._store.restrictions(self.view.snapshot) | self._store.inherited_restrictions(self.view.snapshot)
-        if least_reader(needed, to).rank < least_reader(needed, path).rank:
-            self.opened.append(to)
+        then = dict(needed)
+        if isinstance(settings := self._files.edited.get(SETTINGS_FILE), bytes):  # a folder takes its policy along
+            with suppress(YamlProblem):
+                then |= restrictions(parse_settings(settings))
+        for path, to in (*self.moves.items(), *self.part_moves.items()):
+            if least_reader(then, to).rank < least_reader(needed, path).rank:
+                self.opened.append(to)
 
     def _merged(self, edit: Rewrite, path: str) -> Content:
         current = self._files.content(path)

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.errors import InvalidArgument, TooLarge
+from gcontext.git.objects import Snapshot
 from gcontext.markdown.encoding import Decoded
 from gcontext.markdown.relinking import Relinker
 from gcontext.markdown.resolving import name_key
 from gcontext.names import fold
 from gcontext.redaction.scanner import find_secrets
 from gcontext.vault import paths
-from gcontext.vault.change import MovePart
+from gcontext.vault.change import MovePart, stored_at
 from gcontext.vault.editing import cut_part, new_note
 from gcontext.vault.link_graph import linking, resolver
 from gcontext.vault.store import Store
@@ -33,11 +34,30 @@ class Mover:
     def mend(self, moves: Mapping[str, str]) -> None:
         """After the files have been given their new paths."""
         places = {**self._whole_folders(moves), **moves}
-        with self._relinking(moves, places, lambda path, _: places.get(path, path)) as (sources, relink):
-            self._mend(dict.fromkeys([*filter(paths.is_note, moves), *sources]), moves, relink)
+        with self._relinking(places, lambda path, _: places.get(path, path), after=moves) as (sources, relink):
+            self._mend(_with_moved(sources, moves), moves, relink)
+
+    def mend_after_all(self, moves: Mapping[str, str]) -> None:
+        """For moves that are in the view already. Hidden notes are left, since a commit would tell of them."""
+        then = {path: path for path in moves}
+        with self._relinking(moves, lambda path, _: moves.get(path, path), before=then, only_broken=True) as found:
+            sources, relink = found
+            self._mend(_with_moved(filter(self._view.can_read, sources), moves), moves, relink)
+
+    def mend_rest(self, moves: Mapping[str, str], since: Snapshot) -> None:
+        """For moves that other edits have made, along with most of the mending."""
+        files = self._files
+
+        def has_changed(source: str) -> bool:
+            path = moves.get(source, source)
+            return not files.is_same(files.content(path), stored_at(since, path))
+
+        with self._relinking(moves, lambda path, _: moves.get(path, path), after=moves, only_broken=True) as found:
+            sources, relink = found
+            self._mend(filter(has_changed, _with_moved(sources, moves)), moves, relink)
 
     def move_part(self, edit: MovePart) -> None:
-        """Links to the part's headings and blocks follow it."""
+        """Links to the part's headings and blocks follow it. If it is the whole note, all links do."""
         files, path, to = self._files, edit.path, edit.to
         if fold(path) == fold(to):
             raise InvalidArgument(f"that part is in {path} already", "Choose another note, or use edit_note.")
@@ -45,10 +65,10 @@ class Mover:
         rest, part = cut_part(source.text, edit, self._store.redactor())
 
         def destination(file: str, anchor: str) -> str:
-            return to if file == path and part.has_anchor(anchor) else file
+            return to if file == path and (part.is_whole or part.has_anchor(anchor)) else file
 
         created = {} if present else {to: to}
-        with self._relinking(created, {path: path, **created}, destination) as (sources, relink):
+        with self._relinking({path: path, **created}, destination, after=created) as (sources, relink):
             target = relink(present.text, to, to) if present else ""
             target = part.changed(lambda text: relink(text, path, to)).pasted_into(target)
             target = target if present else f"{new_note(to)}\n{target}"
@@ -56,6 +76,8 @@ class Mover:
             self._check_secrets(path, source.text, rest, target)
             self._mend([other for other in sources if other not in (path, to)], {}, relink)
         files.put_text(path, source, rest)
+        if part.is_whole and not rest.strip():
+            files.edited[path] = None
         files.put_text(to, present or Decoded(""), target)
 
     def _check_secrets(self, path: str, before: str, *after: str) -> None:
@@ -84,9 +106,18 @@ class Mover:
 
     @contextmanager
     def _relinking(
-        self, moves: Mapping[str, str], concerned: Mapping[str, str], destination: Callable[[str, str], str]
+        self,
+        concerned: Mapping[str, str],
+        destination: Callable[[str, str], str],
+        *,
+        before: Mapping[str, str] | None = None,
+        after: Mapping[str, str] | None = None,
+        only_broken: bool = False,
     ) -> Iterator[tuple[list[str], _Relink]]:
-        """The notes that use an old or new name in `concerned`, and a function that rewrites a note's links."""
+        """The notes that use an old or new name in `concerned`, and a function that rewrites a note's links.
+
+        `before` and `after` say how the files differ from the view's, as `resolver` takes it.
+        """
         view = self._view
         with self._store.link_graph.at(view.snapshot) as index:
 
@@ -95,7 +126,8 @@ class Mover:
                     entry = view.snapshot.entry(path)
                     return entry is not None and entry.kind == "folder" and allows(path)
 
-                return Relinker(resolver(index, allows), resolver(index, allows, moves), destination, is_folder)
+                was, now = resolver(index, allows, before), resolver(index, allows, after)
+                return Relinker(was, now, destination, is_folder, only_broken)
 
             # What is written into a note that the mover can read never depends on files that the mover can't.
             seen, whole = relinker(view.policy.allows), relinker(lambda _: True)
@@ -116,3 +148,7 @@ class Mover:
     def _is_emptied(self, folder: str, moves: Mapping[str, str]) -> bool:
         inside = (path for path, _ in self._view.snapshot.files(folder) if self._view.policy.allows(path))
         return all(path in moves or paths.is_maintained(path) for path in inside)
+
+
+def _with_moved(sources: Iterable[str], moves: Mapping[str, str]) -> list[str]:
+    return list(dict.fromkeys([*filter(paths.is_note, moves), *sources]))

@@ -12,7 +12,7 @@ from gcontext.cli.output import print_write_result, say
 @click.option("--reason", help="Why, for the log.")
 @json_option
 def command(path: str, to: str, section: str | None, facts: tuple[str, ...], reason: str | None, as_json: bool) -> None:
-    """Move a note, a part of one or a folder, and mend the links to it.
+    """Move a note, a part of one, a picture or a folder, and mend the links to it.
 
     Example: gcontext mv inbox/alpha.md projects/alpha.md
     """

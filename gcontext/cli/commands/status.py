@@ -3,6 +3,7 @@ from typing import Any
 
 import click
 
+from gcontext.cli.broken_links import broken_link_line
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, say
 from gcontext.cli.scripts import condition, secrets_summary
@@ -44,6 +45,7 @@ def _lines(state: dict[str, Any]) -> Iterator[str]:
         ("Edits that agents can't see yet", [f"{edit['path']}: {edit['reason']}" for edit in state["uncommitted"]]),
         (f"Facts that edits by hand removed in the last {REMOVAL_DAYS} days", list(map(_removal, state["removed"]))),
         ("Problems", [f"{problem['path']}: {problem['problem']}" for problem in state["problems"]]),
+        ("Broken links", [broken_link_line(link) for link in state["broken_links"]]),
     ):
         if lines:
             yield f"\n{title}:"

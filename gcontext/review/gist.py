@@ -1,0 +1,34 @@
+"""How a change to whole notes is known when it is sent again, since it may add no bullet at all."""
+
+from collections.abc import Iterable
+
+from gcontext.markdown.facts import word_count
+from gcontext.markdown.links import without_addresses
+from gcontext.markdown.marks import changed_lines
+from gcontext.markdown.outline import outline
+from gcontext.review.decisions import fingerprint
+
+WHOLE_NOTE_OPS = ("write", "revise", "move", "delete")
+_LEAST_WORDS = 4
+
+Version = tuple[str, str, str]
+"""A note's path, and its text before and after."""
+
+
+def gist(versions: Iterable[Version]) -> str:
+    """The fingerprint of all the lines that change."""
+    return fingerprint("", repr([(path, sorted(changed_lines(old, new))) for path, old, new in sorted(versions)]))
+
+
+def new_sentences(old: str, new: str) -> list[str]:
+    """The lines of prose that `new` adds. Code, tables and short lines recur in any document, so they don't count."""
+    changed = {line for line in changed_lines(old, new) if word_count(line) >= _LEAST_WORDS and line[0] != "|"}
+    if not changed:
+        return []
+    note = outline(new)
+    code = {line for block in note.code for line in block}
+    return [fact.text for fact in note.facts if fact.text in changed and not (fact.is_bullet or fact.start in code)]
+
+
+def is_only_relinked(old: str, new: str) -> bool:
+    return bool(old and new) and without_addresses(old) == without_addresses(new)
