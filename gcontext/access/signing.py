@@ -23,7 +23,8 @@ from gcontext.settings.local import LocalSettings
 PREFIX = "gctx_"
 _LONGEST_TOKEN = 4_096
 _SHORTEST_KEY = 16
-_KEY_VARIABLES = ("GCONTEXT_HMAC_SECRET", "SHARED_CONTEXT_HMAC_SECRET")
+KEY_VARIABLES = ("GCONTEXT_HMAC_SECRET", "SHARED_CONTEXT_HMAC_SECRET")
+PREVIOUS_KEY_VARIABLE = "GCONTEXT_HMAC_SECRET_PREV"
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,12 @@ class Keyring:
         self._begun = Fresh([self._file], lambda: dict(read_json(self._file).get("begun", {})))
         self._local = local
         self._environ = environ
-        named = [local.hmac_secret_env] if local.hmac_secret_env else [n for n in _KEY_VARIABLES if environ.get(n)]
+        named = [local.hmac_secret_env] if local.hmac_secret_env else [n for n in KEY_VARIABLES if environ.get(n)]
         self._variable = named[0] if named else None
 
     def keys(self) -> list[Key]:
         """Every key that verifies, the signing key first."""
-        previous_variable = self._local.prev_secret_env or "GCONTEXT_HMAC_SECRET_PREV"
+        previous_variable = self._local.prev_secret_env or PREVIOUS_KEY_VARIABLE
         previous = [self._from_variable(previous_variable)] if self._environ.get(previous_variable) else []
         if self._variable:
             return [self._from_variable(self._variable), *previous, *self._stored.get()]
@@ -93,7 +94,7 @@ class Keyring:
     def rotate(self) -> str:
         """Start signing with a new key, and return its id."""
         if self._variable:
-            previous = self._local.prev_secret_env or "GCONTEXT_HMAC_SECRET_PREV"
+            previous = self._local.prev_secret_env or PREVIOUS_KEY_VARIABLE
             raise InvalidArgument(
                 f"the signing key comes from {self._variable}, which gcontext can't change",
                 f"Move its value to {previous}, give {self._variable} a new one, and restart each node in turn.",

@@ -10,7 +10,7 @@ from typing import Any
 
 from gcontext.access.caller import Role
 from gcontext.clients import jsonc
-from gcontext.clients.settings_files import edit_file
+from gcontext.clients.settings_files import edit_file, is_windows
 from gcontext.files import shipped
 
 _START, _END = "gcontext_map.py", "gcontext_capture.py"
@@ -64,32 +64,41 @@ def _with_hook(
     *,
     add: bool,
 ) -> str:
-    # Even a removed installation must not fail the client. -P keeps the script's folder off the import path.
-    words = [Path(sys.executable).as_posix(), "-P", (shipped("hooks") / "claude-code" / script).as_posix()]
-    command = f"{shlex.join([*words, *arguments])} || exit 0"
+    # -P keeps the script's folder off the import path.
+    python, words = Path(sys.executable).as_posix(), ["-P", (shipped("hooks") / "claude-code" / script).as_posix()]
+    # Even a removed installation must not fail the client. But Windows may use a PowerShell that has no `||`.
+    run: dict[str, Any] = {"command": f"{shlex.join([python, *words, *arguments])} || exit 0"}
+    if is_windows():
+        run = {"command": python, "args": [*words, *arguments]}
     try:
         groups = jsonc.load(text).get("hooks", {}).get(event, [])
-        hooks = [hook for item in groups for hook in item.get("hooks", []) if script in str(hook.get("command"))]
+        hooks = [hook for item in groups for hook in item.get("hooks", []) if script in str(_run_by(hook))]
         if not isinstance(groups, list):
             raise TypeError
     except (AttributeError, TypeError):
         raise ValueError(f"`hooks.{event}` is not a list of hook groups") from None
-    vaults = [(hook, _vault_of(str(hook["command"]), script)) for hook in hooks]
+    vaults = [(hook, _vault_of(hook, script)) for hook in hooks]
     ours = [hook for hook, folder in vaults if folder and folder in owners]
     ours = ours or [hook for hook, folder in vaults if folder is None or not folder.exists()][:1]
-    if all(hook["command"] == command for hook in ours) and (ours or not add):
+    if all(_run_by(hook) == run for hook in ours) and (ours or not add):
         return text
     for hook in ours:
-        hook["command"] = command
+        hook.pop("args", None)
+        hook.update(run)
     if not ours:
         # Only the start has a timeout: one at the end would lift the short budget that keeps quitting quick.
         timeout = {"timeout": 10} if event == "SessionStart" else {}
-        groups.append(group | {"hooks": [{"type": "command", "command": command} | timeout]})
+        groups.append(group | {"hooks": [{"type": "command"} | run | timeout]})
     return jsonc.set_value(text, ("hooks", event), groups)
 
 
-def _vault_of(command: str, script: str) -> Path | None:
-    with suppress(ValueError):
-        after = (following for word, following in pairwise(shlex.split(command)) if word.endswith(script))
+def _run_by(hook: dict[str, Any]) -> dict[str, Any]:
+    return {key: hook[key] for key in ("command", "args") if key in hook}
+
+
+def _vault_of(hook: dict[str, Any], script: str) -> Path | None:
+    with suppress(ValueError, TypeError):
+        words = map(str, hook["args"]) if "args" in hook else shlex.split(str(hook["command"]))
+        after = (following for word, following in pairwise(words) if word.endswith(script))
         return next((Path(folder).expanduser().resolve() for folder in after), None)
     return None

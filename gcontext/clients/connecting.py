@@ -9,13 +9,14 @@ from urllib.parse import quote
 from gcontext.access.caller import Access, Role
 from gcontext.access.probe import probe_mark
 from gcontext.app import Vault
-from gcontext.clients import claude_hooks
+from gcontext.clients import claude_hooks, environment
 from gcontext.clients.address import base_url, local_url
 from gcontext.clients.entries import occupant_of, option_in, present_entry
-from gcontext.clients.settings_files import could_be_committed, write_setup
-from gcontext.clients.snippets import NAME, TOKEN_VARIABLE, Client, Setup, http_setup, stdio_setup
+from gcontext.clients.settings_files import claude_hooks_file, could_be_committed, write_setup
+from gcontext.clients.snippets import NAME, TOKEN_VARIABLE, Client, Setup, http_setup, oauth_setup, stdio_setup
 from gcontext.errors import Conflict, Forbidden, GcontextError, InvalidArgument, clip
 from gcontext.launch import own_command
+from gcontext.settings.local import is_private_channel
 from gcontext.vault.projects import named_project
 
 if TYPE_CHECKING:
@@ -29,24 +30,35 @@ WAYS_ROUND = (
 
 @dataclass
 class ClientConnection:
-    """Over stdio it has a `command`. Over HTTP it has a `route`, and a `token` unless the route is a link."""
+    """Over stdio it has a `command`. Over HTTP it has a `route`, and a `token` unless it is a link or `oauth`."""
 
     setup: Setup
     command: list[str] | None = None
     route: str = "/mcp"
     token: str | None = None
     minted: str | None = None
+    oauth: bool = False
     written: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def test(self, vault: Vault) -> "Connected":
         import anyio
 
-        from gcontext.clients.probe import check_http, check_stdio  # the SDK takes a second to import
+        from gcontext.clients.probe import check_http, check_oauth, check_stdio  # the SDK takes a second to import
 
         if self.command:
-            return anyio.run(check_stdio, self.command, vault.environ)
+            return anyio.run(check_stdio, self.command, self._variables(vault))
+        if self.oauth:
+            return anyio.run(check_oauth, local_url(vault) + self.route)
         return anyio.run(check_http, local_url(vault) + self.route, self.token, probe_mark(vault.keyring))
+
+    def missing_variables(self, vault: Vault) -> list[str]:
+        """What the vault needs, and a server that the client starts won't have."""
+        given = self._variables(vault)
+        return [name for name in environment.needed_variables(vault) if not given.get(name)] if self.command else []
+
+    def _variables(self, vault: Vault) -> dict[str, str]:
+        return environment.given_by(self.setup.client.id, self.setup.entry, vault.environ)
 
     def describe(self) -> dict[str, Any]:
         setup = self.setup
@@ -70,6 +82,7 @@ def connect(
     file: Path | None = None,
     *,
     http: bool = False,
+    oauth: bool = False,
     scripts: bool = False,
     role: str | None = None,
     access: str | None = None,
@@ -92,18 +105,30 @@ def connect(
     if project:
         project = named_project(vault.store.view(vault.agent()), project)
     places = _words({"--personal": personal and str(personal.resolve()), "--project": project})
-    if client.id == "chatgpt" or http:
-        if scripts and client.id == "chatgpt":
-            raise Forbidden("connections are never offered through a link", "Leave out --scripts.")
+    oauth = oauth or client.id == "claude-ai"
+    if client.id == "chatgpt" or http or oauth:
+        if scripts and (oauth or client.id == "chatgpt"):
+            raise Forbidden("connections are never offered through a link or OAuth", "Leave out --scripts.")
+        if oauth and (role or access):
+            raise InvalidArgument("with OAuth, the consent page asks for the rights", "Leave out --role and --access.")
+        if client.id == "claude-desktop" and (file or not oauth):
+            raise InvalidArgument(
+                "Claude Desktop's settings file only starts local servers",
+                "Leave out --http and --oauth, or follow `gcontext connect claude-ai`.",
+            )
         if personal:
             raise InvalidArgument("a personal vault is never served over HTTP", "Connect a local client over stdio.")
-        made = _over_http(vault, client, file, role, access, name, project)
+        query = f"?project={quote(project)}" if project else ""
+        if oauth:
+            made = _by_oauth(vault, client, name, query)
+        else:
+            made = _over_http(vault, client, file, role, access, name, query)
         if scripts:
             made.notes.append(
                 "For scripts, set `allow_http_scripts` and serve with --toolsets vault,ledger,connections."
             )
     else:
-        made = _over_stdio(vault, client, scripts, role, access, name, places)
+        made = _over_stdio(vault, client, scripts, role, access, name, places, {} if occupant else present)
     if occupant:
         made.notes.append(f"`{name}` was {occupant.title}. That entry is replaced.")
     elif (former := option_in(present, "--personal")) and not personal:
@@ -116,11 +141,8 @@ def connect(
                 vault.tokens.revoke(vault.owner(), made.minted)
             raise
         made.written.append(file)
-        if client.id == "claude-code":
-            # The hooks hold this machine's paths, so in a project they go in the file that isn't shared.
-            hooks_file = (
-                file.parent / ".claude" / ("settings.local.json" if file.name == ".mcp.json" else "settings.json")
-            )
+        if client.id == "claude-code" and not oauth:  # the hooks would read with rights that nobody has chosen yet
+            hooks_file = claude_hooks_file(file, vault.environ)
             reads_as = vault.tokens.authenticate(made.token).role if made.token else Role(role or Role.OWNER)
             claude_hooks.install(
                 hooks_file,
@@ -139,13 +161,34 @@ def _words(options: dict[str, str | None]) -> list[str]:
 
 
 def _over_stdio(
-    vault: Vault, client: Client, scripts: bool, role: str | None, access: str | None, name: str, places: list[str]
+    vault: Vault,
+    client: Client,
+    scripts: bool,
+    role: str | None,
+    access: str | None,
+    name: str,
+    places: list[str],
+    present: dict[str, Any],
 ) -> ClientConnection:
     options = {"--toolsets": "vault,ledger,connections" if scripts else None, "--role": role, "--access": access}
     command = [*own_command(vault.repository.folder), "serve", "--stdio", *_words(options), *places]
-    made = ClientConnection(stdio_setup(client, command, name), command)
+    fields = environment.passing_on(client.id, environment.wanted_variables(vault), present)
+    made = ClientConnection(stdio_setup(client, command, name, fields), command)
     if client.id == "generic":
         made.notes.append(f"For Streamable HTTP at {base_url(vault)}/mcp with a bearer token, add --http.")
+    return made
+
+
+def _by_oauth(vault: Vault, client: Client, name: str, query: str) -> ClientConnection:
+    served_at = base_url(vault)
+    made = ClientConnection(oauth_setup(client, f"{served_at}/mcp{query}", name), oauth=True)
+    if made.setup.entry and not is_private_channel(served_at):
+        raise InvalidArgument(f"OAuth isn't offered at {served_at}", "Set an https `public_url`, or use --http.")
+    if not (made.setup.entry or served_at.startswith("https://")):
+        made.notes.append(
+            f"{client.title} connects from the internet, so it can't reach {served_at}. Put the server behind HTTPS, "
+            "set `public_url` in local.yaml, and run this again."
+        )
     return made
 
 
@@ -156,10 +199,8 @@ def _over_http(
     role: str | None,
     access: str | None,
     name: str,
-    project: str | None,
+    query: str,
 ) -> ClientConnection:
-    if client.id == "claude-desktop":
-        raise InvalidArgument("Claude Desktop's settings file only starts local servers", "Leave out --http.")
     served_at, link = base_url(vault), client.id == "chatgpt"
     # A token that is already there has rights of its own, which --role and --access could not narrow.
     token, minted = None if link or role or access else vault.environ.get(TOKEN_VARIABLE), None
@@ -169,10 +210,11 @@ def _over_http(
         rights = Role(role) if role else None, Access(access) if access else None
         new = vault.tokens.create(vault.owner(), client.title, role=rights[0], access=rights[1], link=link)
         token, minted = new.token, new.record.id
-    query = f"?project={quote(project)}" if project else ""
     if link:
         route = f"/api/mcp/k/{token}{query}"
-        return ClientConnection(http_setup(client, served_at + route, None), route=route, minted=minted)
+        steps = oauth_setup(client, f"{served_at}/mcp{query}").note
+        note = f"Or use OAuth, which keeps the token out of the address and can have full access:\n{steps}"
+        return ClientConnection(http_setup(client, served_at + route, None), route=route, minted=minted, notes=[note])
     setup = http_setup(client, f"{served_at}/mcp{query}", token, name)
     if file and client.variable and could_be_committed(file):
         note = f"{file} could be committed, so it names a variable instead of the token. Set it:\n"

@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from gcontext.access.probe import PROBE_HEADER
-from gcontext.errors import BadToken, Busy, GcontextError, Locked
+from gcontext.errors import BadToken, Busy, GcontextError, InvalidArgument, Locked
 
 _SECONDS = 60
 
@@ -38,6 +38,18 @@ async def check_http(url: str, token: str | None, mark: str) -> Connected:
             if not statuses:
                 raise Busy("no gcontext server answered", "Start one with `gcontext up`.") from None
             raise
+
+
+async def check_oauth(url: str) -> Connected:
+    """As far as a client gets without a person."""
+    try:
+        async with httpx2.AsyncClient(trust_env=False) as http:
+            challenge = (await http.post(url)).headers.get("www-authenticate", "")
+    except httpx2.HTTPError:
+        raise Busy("no gcontext server answered", "Start one with `gcontext up`.") from None
+    if "resource_metadata=" not in challenge:
+        raise InvalidArgument("the running server doesn't offer OAuth", "Give it an https `public_url` and restart it.")
+    return Connected(())
 
 
 async def check_stdio(command: Sequence[str], environ: Mapping[str, str]) -> Connected:

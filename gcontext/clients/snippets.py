@@ -4,7 +4,7 @@ import base64
 import json
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +12,8 @@ import tomlkit
 
 NAME = "gcontext"
 TOKEN_VARIABLE = "GCONTEXT_TOKEN"
+CODEX_GRACE = "mcp_optional_startup_grace_ms"
+"""After that long, a second by default, Codex starts its turn without the server. At 0 it waits."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,28 @@ CLIENTS = {
             http_fields=_HTTP,
             variable="${%s}",
         ),
+        Client("claude-ai", "claude.ai"),
         Client("chatgpt", "ChatGPT"),
         Client("generic", "Other clients", http_fields=_HTTP),
     )
 }
+_CONNECTOR_STEPS = {
+    "claude-ai": (
+        "In claude.ai or Claude Desktop, open Settings, then Connectors, and choose Add custom connector.",
+        "Enter {url} as its address. Leave the OAuth client ID and secret empty.",
+        "Choose Connect.",
+    ),
+    "chatgpt": (
+        "In ChatGPT's settings, turn on developer mode and create a connector (also called an app or plugin).",
+        "Enter {url} as its address, and choose OAuth. Leave the client ID and secret empty.",
+    ),
+}
+_LOG_IN = {
+    "claude-code": "`/mcp` in Claude Code",
+    "codex": "`codex mcp login {}`",
+    "gemini": "`/mcp auth {}` in Gemini CLI",
+}
+_CONSENT = "Sign in to the console (`gcontext console` prints a link), choose the access, and press Allow."
 
 
 @dataclass(frozen=True)
@@ -85,15 +105,30 @@ class Setup:
         return self.client.project_file or user_file.rpartition("/")[2] if user_file and "{" in user_file else user_file
 
 
-def stdio_setup(client: Client, command: Sequence[str], name: str = NAME) -> Setup:
+def stdio_setup(
+    client: Client, command: Sequence[str], name: str = NAME, fields: Mapping[str, Any] | None = None
+) -> Setup:
     """The client starts gcontext itself, so there is no server to keep running and no token."""
     entry: dict[str, Any] = {"type": "stdio"} if client.id in ("claude-code", "vscode") else {}
-    entry |= {"command": command[0], "args": list(command[1:])}
-    adding = {
-        "claude-code": ["claude", "mcp", "add", "--scope", "user", "--transport", "stdio", name, "--"],
-        "codex": ["codex", "mcp", "add", name, "--"],
-    }.get(client.id)
-    return _setup(client, name, entry, [*adding, *command] if adding else None)
+    entry |= {"command": command[0], "args": list(command[1:]), **(fields or {})}
+    if client.id == "codex":  # `codex mcp add` can neither make it wait nor pass a variable on by name
+        settings = tomlkit.dumps({CODEX_GRACE: 0, client.servers_key: {name: entry}}).strip()
+        return Setup(client, entry, f"# Above the first table, so that Codex waits for it:\n{settings}", name=name)
+    adding = ["claude", "mcp", "add", "--scope", "user", "--transport", "stdio", name, "--", *command]
+    return _setup(client, name, entry, adding if client.id == "claude-code" else None)
+
+
+def oauth_setup(client: Client, url: str, name: str = NAME) -> Setup:
+    """The client is given the address alone, and sends its user to the console."""
+    if client.id in _LOG_IN:
+        first = f"Then run {_LOG_IN[client.id].format(name)}, which opens a browser."
+    else:
+        first = "The client opens a browser when it first connects."
+    steps = _CONNECTOR_STEPS.get("claude-ai" if client.id == "claude-desktop" else client.id)
+    if steps is None:
+        return replace(http_setup(client, url, None, name), note=f"{first} {_CONSENT}")
+    lines = [f"{number}. {step.format(url=url)}" for number, step in enumerate((*steps, _CONSENT), 1)]
+    return Setup(client, {}, url, note="\n".join(lines), name=name)
 
 
 def http_setup(client: Client, url: str, token: str | None, name: str = NAME) -> Setup:

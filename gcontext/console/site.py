@@ -24,8 +24,7 @@ from gcontext.memo import Memo
 from gcontext.review.proposal import PROPOSALS, Proposal
 from gcontext.server.gateway import Gateway
 from gcontext.server.oauth.provider import Provider
-from gcontext.server.oauth.routes import is_offered_at
-from gcontext.settings.local import Address
+from gcontext.settings.local import Address, is_private_channel
 from gcontext.sync.state import PULL_REQUESTS
 from gcontext.vault.view import View
 
@@ -51,7 +50,7 @@ class Site:
         self.prefix = urlsplit(self.base_url).path
         self.sign_ins = SignIns(self.vault)
         self.oauth: Provider | None = None
-        if is_offered_at(self.base_url) and not self.demo:
+        if is_private_channel(self.base_url) and not self.demo:
             vault = self.vault
             grants = Grants(vault.repository, vault.ref, vault.keyring, vault.tokens, read_only=vault.local.read_only)
             self.oauth = Provider(self.gateway, grants, vault.keyring, self.base_url)

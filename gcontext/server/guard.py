@@ -8,11 +8,10 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gcontext import limits
-from gcontext.settings.local import Address, LocalSettings
+from gcontext.settings.local import LOOPBACK, Address, LocalSettings
 
 MCP_BODY_BYTES = 24 * limits.MIB  # room for 16 MiB of evidence in base64
 OTHER_BODY_BYTES = 4 * limits.MIB
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _EXTENSION_ROUTES = ("/health", "/api/context", "/api/capture")
 
 

@@ -16,6 +16,7 @@ from gcontext.yamltext import YamlProblem
 
 LOCAL_FILE = "local.yaml"
 DEFAULT_LISTEN = "127.0.0.1:8910"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _KEYS = (
     *("listen", "public_url", "allowed_hosts", "read_only", "rate_limit", "allow_http_scripts"),
     *("sync", "forge", "distiller", "semantic", "token"),
@@ -108,6 +109,12 @@ def web_address(node: Node, what: str) -> str:
     if not valid or re.search(r"[\s?#\"'<>\\]", url):
         raise YamlProblem(yamltext.line_of(node), f"`{what}` must be an address like https://memory.example.com")
     return url
+
+
+def is_private_channel(url: str) -> bool:
+    """Whether what is sent there never crosses a network in the clear."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or parts.hostname in LOOPBACK
 
 
 @dataclass(frozen=True)

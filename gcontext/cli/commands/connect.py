@@ -13,8 +13,8 @@ from gcontext.git.code import IN_REPO_FOLDER, CodeRepository
 if TYPE_CHECKING:
     from gcontext.clients.connecting import ClientConnection
 
-_CLIENTS = "claude-code claude-desktop cursor vscode windsurf devin codex gemini chatgpt generic"
-_ALIASES = {"vs-code": "vscode", "gemini-cli": "gemini", "codex-cli": "codex"}
+_CLIENTS = "claude-code claude-desktop cursor vscode windsurf devin codex gemini claude-ai chatgpt generic"
+_ALIASES = {"vs-code": "vscode", "gemini-cli": "gemini", "codex-cli": "codex", "claude.ai": "claude-ai"}
 
 
 class _ClientName(click.Choice[str]):
@@ -27,9 +27,10 @@ class _ClientName(click.Choice[str]):
 @click.argument("client", metavar="CLIENT", type=_ClientName(_CLIENTS.split()))
 @click.option("--write", is_flag=True, help="Merge it into the client's settings file.")
 @click.option("--scope", type=click.Choice(["user", "project"]), help="Default: this folder's file if it has one.")
-@click.option("--test", is_flag=True, help="Make a real MCP call with it.")
+@click.option("--test", is_flag=True, help="Make a real MCP call with it, as the client would.")
 @click.option("--scripts", is_flag=True, help="Add the connections toolset, which runs code as you.")
 @click.option("--http", is_flag=True, help="Use the running server, with GCONTEXT_TOKEN or else a new token.")
+@click.option("--oauth", is_flag=True, help="Use the running server, and give consent in its console.")
 @click.option("--role", type=ROLE, help="Narrow the agent's role.")
 @click.option("--access", type=ACCESS, help="Narrow the agent's access.")
 @click.option("--capture", is_flag=True, help="With claude-code --write: propose facts from each conversation.")
@@ -45,6 +46,7 @@ def command(
     test: bool,
     scripts: bool,
     http: bool,
+    oauth: bool,
     role: str | None,
     access: str | None,
     capture: bool,
@@ -58,8 +60,8 @@ def command(
 
     Example: gcontext connect cursor --write --test
     """
-    if capture and not (write and client == "claude-code"):
-        raise click.UsageError("--capture goes with `connect claude-code --write`.")
+    if capture and not (write and client == "claude-code" and not oauth):
+        raise click.UsageError("--capture goes with `connect claude-code --write`, and not with --oauth.")
     from gcontext.clients.connecting import WAYS_ROUND, connect
     from gcontext.clients.entries import occupant_of, present_entry
 
@@ -75,6 +77,7 @@ def command(
         chosen,
         file if write else None,
         http=http,
+        oauth=oauth,
         scripts=scripts,
         role=role,
         access=access,
@@ -92,13 +95,20 @@ def command(
             code.ignore(written.relative_to(code.root).as_posix())
     elif write and vault.repository.folder.name == IN_REPO_FOLDER:
         made.notes.append("This repository's memory is now offered in every folder. `--name` tells it from others.")
+    if missing := made.missing_variables(vault):
+        made.notes.append(
+            f"Started by {chosen.title}, gcontext won't have {', '.join(missing)}, which this vault relies on. "
+            "Set that where the client starts, or under `env` in its entry."
+        )
     if not as_json:
         _print(made, file)
     tools = made.test(vault).tools if test else None
     if as_json:
-        print_json(made.describe() | ({"test": {"ok": True, "tools": tools}} if tools else {}))
+        print_json(made.describe() | ({"test": {"ok": True, "tools": tools}} if test else {}))
     elif tools:
         say(f"\nConnected: the map was read, and {len(tools)} tools are offered.")
+    elif test:
+        say("\nThe server is running, and offers OAuth.")
 
 
 def _print(made: "ClientConnection", file: Path | None) -> None:

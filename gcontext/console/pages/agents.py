@@ -24,7 +24,7 @@ from gcontext.console.paging import paged
 from gcontext.console.site import Visit
 from gcontext.console.templating import counted
 from gcontext.errors import GcontextError, InvalidArgument, clip
-from gcontext.server.guard import LOOPBACK
+from gcontext.settings.local import LOOPBACK
 
 E = TypeVar("E", bound=StrEnum)
 PAGE_SIZE = 15

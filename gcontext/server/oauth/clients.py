@@ -15,7 +15,7 @@ from pydantic import AnyUrl
 from gcontext import clock
 from gcontext.access.signing import PREFIX, Keyring
 from gcontext.errors import InvalidArgument, TooLarge, clip
-from gcontext.server.guard import LOOPBACK
+from gcontext.settings.local import LOOPBACK
 
 _PURPOSE = "oauth-client"
 _ID_PREFIX = "client_"  # it is no secret, so it must not look like one

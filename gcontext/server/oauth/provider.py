@@ -26,13 +26,13 @@ from gcontext.access.grants import Consent, Grants, Issued
 from gcontext.access.signing import Keyring
 from gcontext.errors import Busy, GcontextError, InvalidArgument, Locked
 from gcontext.server.gateway import Gateway
-from gcontext.server.guard import LOOPBACK
 from gcontext.server.http import throttle
 from gcontext.server.oauth import clients
 from gcontext.server.oauth.clients import OAuthClient
 from gcontext.server.oauth.documents import Documents, is_document
 from gcontext.server.oauth.scopes import access_for, scopes_of
 from gcontext.server.tools import Call
+from gcontext.settings.local import LOOPBACK
 
 CONSENT_PAGE = "/consent"
 REQUEST_SECONDS = 1_800
@@ -84,7 +84,7 @@ class Provider(OAuthAuthorizationServerProvider[_Code, _Refresh, AccessToken]):
         self._keyring = keyring
 
     def is_ours(self, resource: str) -> bool:
-        """Whether a resource indicator names this server."""
+        """Whether a resource indicator names this server. A query only picks a project."""
         with suppress(ValueError):
             return _place(resource) in {_place(self.base_url + path) for path in ("", "/mcp", "/api/mcp")}
         return False
@@ -221,4 +221,4 @@ def _place(url: str) -> tuple[object, ...]:
     parts = urlsplit(url)
     host = "localhost" if parts.hostname in LOOPBACK else parts.hostname
     port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
-    return parts.scheme, parts.username, host, port, parts.path.rstrip("/"), parts.query, parts.fragment
+    return parts.scheme, parts.username, host, port, parts.path.rstrip("/"), parts.fragment

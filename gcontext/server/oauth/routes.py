@@ -18,7 +18,6 @@ from starlette.routing import Route
 from gcontext import limits
 from gcontext.access.caller import Access
 from gcontext.errors import InvalidArgument, clip
-from gcontext.server.guard import LOOPBACK
 from gcontext.server.http import RESOURCE_METADATA
 from gcontext.server.oauth.clients import digest
 from gcontext.server.oauth.documents import is_document
@@ -28,12 +27,6 @@ from gcontext.server.oauth.scopes import scopes_of
 _SERVER_METADATA = "/.well-known/oauth-authorization-server"
 _BODY_BYTES = 64 * limits.KIB
 _AUTH_METHODS = ["client_secret_post", "client_secret_basic", "none"]
-
-
-def is_offered_at(base_url: str) -> bool:
-    """Codes and tokens never cross a network in the clear."""
-    parts = urlsplit(base_url)
-    return parts.scheme == "https" or parts.hostname in LOOPBACK
 
 
 def client_routes(provider: Provider) -> list[Route]:
