@@ -14,6 +14,7 @@ from gcontext.history.approvals import APPROVALS, Approval
 from gcontext.names import fold
 
 _QUOTED_TRAILER = re.compile(r"^[ \t]*(Gcontext-[A-Za-z-]+: .*?)\r?$", re.MULTILINE)
+_MOVE = re.compile(r"^[ \t]*Gcontext-Op: move\r?$", re.MULTILINE)
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{40})", re.MULTILINE)
 _BY_AN_AGENT = "\nGcontext-Agent: "
 _JOINER = "\u2060"
@@ -69,6 +70,11 @@ class LoggedCommit:
         if _REVERTS.search(self.text):
             return "revert"
         return self.trailers.get("Op") or ("merge" if len(self.parents) > 1 else "edit")
+
+    @property
+    def is_move(self) -> bool:
+        """Whether gcontext made it as a move, at once or as a proposal. It mends links, and changes nobody's words."""
+        return self.inherited.get("Proposed") == "move" or bool(_MOVE.search(self.text))
 
     @property
     def marks(self) -> str | None:
@@ -172,6 +178,7 @@ def _fold_proposal(repository: Repository, merge: LoggedCommit) -> None:
     merge.inherited = {
         **{key: value for key, value in origin.items() if key != "Held"},
         "Op": "approve",
+        "Proposed": origin.get("Op"),
         "Approved-By": merge.author,
         "Reworded-By": next((edit.message.trailers.get("Member") or edit.author.name for edit in editors), None),
     }

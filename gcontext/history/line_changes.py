@@ -30,7 +30,7 @@ def line_changes(objects: Objects, event: LoggedCommit) -> tuple[list[Arrival], 
     bases = [objects.commit(base).tree for base in event.bases] or [None]
     diffs = [{change.path: change for change in objects.diff(base, tree)} for base in bases]
     changed = {path: change for diff in diffs for path, change in diff.items() if _is_a_note(path)}
-    may_relink = event.op.startswith("move") or any(change.new is None for change in changed.values())
+    may_relink = event.is_move or any(change.new is None for change in changed.values())
     arrivals: list[Arrival] = []
     cuts: list[tuple[str, int]] = []
     for path, change in changed.items():

@@ -152,7 +152,7 @@ class Provenance:
         trails: dict[tuple[str, str], list[Credit]] = {}
         for credit, paste, path in arrived:
             for cut, note, text in cuts.get(without_addresses(credit.text), ()):
-                if text != credit.text and paste.event.op != "move":
+                if text != credit.text and not paste.event.is_move:
                     continue
                 if note.path != path and cut.event.is_near(paste.event) and (cut.commit, text) not in followed:
                     followed.add((cut.commit, text))
@@ -166,7 +166,7 @@ class Provenance:
 
 def _relinked(change: LoggedChange, note: NoteChange) -> dict[str, str]:
     """What a move or its undo took out of a note, by the words that it has besides the addresses of links."""
-    is_move = change.event.op in ("move", "undo")
+    is_move = change.event.is_move or change.event.op == "undo" or any(other.moved_to for other in change.notes)
     return {without_addresses(text): text for text in note.difference[1]} if is_move else {}
 
 

@@ -43,6 +43,7 @@ def test_a_move_that_waited_mends_the_links_of_the_day_it_is_approved(vault, age
     commit_files(folder, {"projects/a.md": "- See [[adr]] now.\n", "late.md": "[[adr]]\n"})
     vault.quarantine.approve(admin, held.proposal_id)
     assert vault.read(owner, "finance/pay.md") == "- Pay is in [[new]].\n"
+    assert vault.provenance.why(owner, "projects/a.md")[0].describe()["agent"] is None
     texts = [vault.read(agent, path) for path in ("projects/a.md", "late.md", "inbox/new.md")]
     assert texts == ["- See [[new]] now.\n", "[[new]]\n", "[a](../projects/a.md)\n"]
 
