@@ -38,6 +38,8 @@ from gcontext.history.provenance import Provenance
 from gcontext.history.undo import Undo
 from gcontext.markdown.merge import merge_cleanly
 from gcontext.names import fold
+from gcontext.personal import asking, crossing
+from gcontext.personal.layers import Layers, check_apart
 from gcontext.review.proposals import Proposals
 from gcontext.review.quarantine import Quarantine
 from gcontext.review.related import Relater
@@ -71,11 +73,13 @@ class Vault:
         config: str | os.PathLike[str] | None = None,
         stale_reads: bool = False,
         working_dir: str | os.PathLike[str] | None = None,
+        personal: str | os.PathLike[str] | None = None,
     ) -> None:
         """`environ` supplies the variables that local.yaml names. `config` is a file to use instead of local.yaml.
 
         With `sync: strict`, a write returns once the remote has it. While the remote is away a read fails too,
         unless `stale_reads` lets this clone answer. Local callers work in the code repository around `working_dir`.
+        For them alone, the vault in the folder `personal` lies over this one at `~/`. It is made if it isn't there.
         """
         self.strict: Strict | None = None
         self.repository = repository = Repository(Path(folder), reconcile=merge_cleanly, arbiter=lambda: self.strict)
@@ -121,6 +125,13 @@ class Vault:
         self.tidier = Tidier(store, self.authorship, self.router, self.writer)
         if self.local.sync == "strict":
             self.strict = Strict(self, serving=not stale_reads)
+        self.layers: Layers[Vault] = Layers(self, self._open_personal(Path(personal)) if personal else None)
+
+    def _open_personal(self, folder: Path) -> "Vault":
+        check_apart(self.repository, folder)
+        if not (folder.exists() and any(folder.iterdir())):
+            Vault.init(folder)
+        return Vault(folder, environ=self.environ, stale_reads=True)
 
     @classmethod
     def init(cls, folder: str | os.PathLike[str]) -> "Vault":
@@ -146,13 +157,14 @@ class Vault:
         return replace(self.agent(), channel="cli", identity=self.repository.person(), person=True)
 
     def master_map(self, caller: Caller) -> str:
-        return self.reader.master_map(caller)
+        return asking.master_map(self.layers, caller)
 
     def folder_index(self, caller: Caller, folder: str = "", offset: int = 0) -> str:
-        return self.reader.folder_index(caller, folder, offset)
+        return self.layers.at(caller, folder).run(lambda vault, who, at: vault.reader.folder_index(who, at, offset))
 
     def read(self, caller: Caller, path: str, offset: int = 0, limit: int | None = None) -> str:
-        return page(self.reader.document(caller, path).text, offset, limit)
+        note = self.layers.at(caller, path).run(lambda vault, who, at: vault.reader.document(who, at))
+        return page(note.text, offset, limit)
 
     def recall(
         self,
@@ -164,7 +176,7 @@ class Vault:
         as_of: str | None = None,
     ) -> str:
         """The lines that answer `question`, as Markdown, each with its date and author. `as_of` is a date or commit."""
-        return render(self.recaller.recollect(caller, question, max_chars, folder, as_of))
+        return render(asking.recollect(self.layers, caller, question, max_chars, folder, as_of))
 
     def search(
         self,
@@ -176,7 +188,7 @@ class Vault:
         limit: int = 10,
     ) -> SearchResult:
         """The notes that best match `query`, within `folder` and with all of `tags`, each with its best line."""
-        return self.searcher.search(caller, query, folder, tags, limit)
+        return asking.search(self.layers, caller, query, folder, tags, limit)
 
     def remember(
         self,
@@ -188,13 +200,25 @@ class Vault:
         source: str | None = None,
         replaces: Sequence[str] = (),
         topic: str | None = None,
+        scope: str | None = None,
     ) -> WriteResult:
         """Save a fact in the note that `topic` picks or names, or in place of the bullets in `replaces`, in any note.
 
-        With neither, it goes to the note that suits it, or else to the inbox.
+        With neither, it goes to the note that suits it, or else to the inbox. `scope` is `project`, which is the
+        default inside one, `team` or `personal`.
         """
-        return self.rememberer.remember(
-            caller, fact, replaces=replaces, topic=topic, confidence=confidence, agent=agent, source=source
+        scope = scope or asking.scope_of_replaced(self.layers, caller, replaces)
+        return self.layers.of_scope(caller, scope).write(
+            lambda vault, who, _: vault.rememberer.remember(
+                who,
+                fact,
+                replaces=replaces,
+                topic=topic,
+                scope=scope,
+                confidence=confidence,
+                agent=agent,
+                source=source,
+            )
         )
 
     def propose(
@@ -211,10 +235,14 @@ class Vault:
         source: str | None = None,
     ) -> WriteResult:
         """Add facts to a section of a note, replacing or retracting the bullets in `replaces`."""
-        intake = self.writer.intake(caller)
-        edit = intake.fact_edit(intake.path(path), intake.facts("facts", facts), section, replaces)
-        change = intake.change("propose", edit, confidence=confidence, reason=reason, agent=agent, source=source)
-        return self.writer.submit(caller, change)
+
+        def add(vault: Vault, who: Caller, note: str) -> WriteResult:
+            intake = vault.writer.intake(who)
+            edit = intake.fact_edit(intake.path(note), intake.facts("facts", facts), section, replaces)
+            change = intake.change("propose", edit, confidence=confidence, reason=reason, agent=agent, source=source)
+            return vault.writer.submit(who, change)
+
+        return self.layers.at(caller, path).write(add)
 
     def write_note(
         self,
@@ -229,7 +257,10 @@ class Vault:
         source: str | None = None,
     ) -> WriteResult:
         """Create a note, or replace the one that was read at the commit `base`, merging in what has changed since."""
-        return self.whole_notes.write(caller, path, content, base, Attribution(reason, confidence, agent, source))
+        about = Attribution(reason, confidence, agent, source)
+        return self.layers.at(caller, path).write(
+            lambda vault, who, at: vault.whole_notes.write(who, at, content, base, about)
+        )
 
     def edit_note(
         self,
@@ -243,7 +274,8 @@ class Vault:
         source: str | None = None,
     ) -> WriteResult:
         """Make all of `edits` or none. Each is `{"old": ..., "new": ...}`, and `old` must occur exactly once."""
-        return self.whole_notes.edit(caller, path, edits, Attribution(reason, confidence, agent, source))
+        about = Attribution(reason, confidence, agent, source)
+        return self.layers.at(caller, path).write(lambda vault, who, at: vault.whole_notes.edit(who, at, edits, about))
 
     def move_note(
         self,
@@ -259,7 +291,9 @@ class Vault:
         source: str | None = None,
     ) -> WriteResult:
         """Move a note or folder and mend the links to it. With `section` or `facts`, move that part into `to`."""
-        return self.whole_notes.move(caller, path, to, section, facts, Attribution(reason, confidence, agent, source))
+        return crossing.move(
+            self.layers, caller, path, to, section, facts, Attribution(reason, confidence, agent, source)
+        )
 
     def delete_note(
         self,
@@ -272,13 +306,25 @@ class Vault:
         source: str | None = None,
     ) -> WriteResult:
         """An agent's deletion waits for a person. The result's `backlinks` are the notes that still point at it."""
-        return self.whole_notes.delete(caller, path, Attribution(reason, confidence, agent, source))
+        about = Attribution(reason, confidence, agent, source)
+        return self.layers.at(caller, path).write(lambda vault, who, at: vault.whole_notes.delete(who, at, about))
 
     def record_lesson(
-        self, caller: Caller, lesson: str, *, mistake: str | None = None, agent: str | None = None, pin: bool = False
+        self,
+        caller: Caller,
+        lesson: str,
+        *,
+        mistake: str | None = None,
+        agent: str | None = None,
+        pin: bool = False,
+        scope: str | None = None,
     ) -> WriteResult:
-        """The map shows the newest lessons, after those with a `pin`."""
-        return record_lesson(self.store, self.writer, caller, lesson, mistake, agent, pin=pin)
+        """The map shows the newest lessons, after those with a `pin`. `scope` is as for `remember`."""
+        return self.layers.of_scope(caller, scope).write(
+            lambda vault, who, _: record_lesson(
+                vault.store, vault.writer, who, lesson, mistake, agent, pin=pin, scope=scope
+            )
+        )
 
     def get_findings(
         self, caller: Caller, *, folder: str | None = None, kinds: Sequence[str] = (), limit: int = 20, offset: int = 0

@@ -50,6 +50,7 @@ class Caller:
     `scope` is the folder of a share link. `client` is what an MCP client calls itself. `identity` is the git
     author of a person's commits. A `probe` is a connection test, which doesn't count as agent activity.
     `project` names the project that it works in. `checkout` is the root of its code repository, on this machine.
+    `mount` is what it puts before this vault's paths: `~/` in a personal vault.
     """
 
     member: str
@@ -65,6 +66,7 @@ class Caller:
     person: bool | None = None
     project: str | None = None
     checkout: Path | None = None
+    mount: str = ""
 
     @property
     def is_person(self) -> bool:

@@ -25,6 +25,10 @@ _ATTACHMENT = re.compile(r"\.(?:png|jpe?g|gif|webp|heic|wav|mp[34]|m4a|mov|webm|
 _LINK_TO_A_ZIP = re.compile(r"\.zip\b|export_url|download_url")
 
 
+class NoChats(InvalidArgument):
+    """Nothing under the path is, or points at, an export."""
+
+
 class _File(NamedTuple):
     name: str
     size: int
@@ -73,7 +77,7 @@ def _nothing_in(path: Path, unreadable: list[Damage], has_links: bool) -> Invali
             f"{path} is a manifest of download links, and holds no chats itself",
             "Download the conversations zips that it lists into one folder, and import that.",
         )
-    return InvalidArgument(
+    return NoChats(
         f"{path} holds no ChatGPT or Claude export and no Claude Code transcript",
         "Pass the export's zip, its conversations.json, or a folder under ~/.claude/projects.",
     )

@@ -56,7 +56,7 @@ def give_map(folder: Path) -> None:
     role = Role(rest.pop(0)) if len(rest) % 2 else Role.OWNER
     options = dict(zip(rest[::2], rest[1::2], strict=True))
     with suppress(Locked):
-        vault = Vault(folder, environ=os.environ, working_dir=_working_dir())
+        vault = Vault(folder, environ=os.environ, working_dir=_working_dir(), personal=options.get("--personal"))
         caller = vault.agent("claude-code", role=role)
         caller = replace(caller, project=options.get("--project", caller.project))
         text = vault.master_map(caller).replace(END, END.lower())

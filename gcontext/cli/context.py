@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,20 @@ if TYPE_CHECKING:
     from gcontext.app import Vault
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-personal_option = click.option(
+_PERSONAL = "gcontext.personal"
+_personal = partial(
+    click.option,
     "--personal",
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
-    callback=lambda context, option, folder: folder and folder.expanduser(),
+    callback=lambda context, option, folder: context.meta.setdefault(_PERSONAL, folder and folder.expanduser()),
     help="A private vault of your own, laid over this one at ~/.",
+)
+personal_option = _personal()
+"""Like `with_personal`, it takes effect in `open_vault`. A server gets one only when it is told to."""
+with_personal = _personal(envvar="GCONTEXT_PERSONAL", show_envvar=True, expose_value=False)
+scope_option = click.option(
+    "--scope", type=click.Choice(["project", "team", "personal"]), help="Default: the project that you are in, if any."
 )
 ROLE = click.Choice(["owner", "admin", "member"])
 ACCESS = click.Choice(["full", "review-only", "read-only"])
@@ -85,5 +94,10 @@ def open_vault(folder: Path | None = None, config: Path | None = None, working_d
     from gcontext.app import Vault  # `--help` and `--version` don't need the core
 
     return Vault(
-        folder or vault_folder(), environ=os.environ, config=config, stale_reads=True, working_dir=working_dir or "."
+        folder or vault_folder(),
+        environ=os.environ,
+        config=config,
+        stale_reads=True,
+        working_dir=working_dir or ".",
+        personal=click.get_current_context().meta.get(_PERSONAL),
     )

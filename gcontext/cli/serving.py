@@ -22,12 +22,13 @@ from gcontext.git.upkeep import repack_if_due
 from gcontext.githooks.keeping import keep_hooks
 from gcontext.launch import own_command
 from gcontext.ledger.service import Ledger
+from gcontext.personal.crossing import finish_moves
 from gcontext.server import chatgpt, connection_tools, ledger_tools
 from gcontext.server.finding_tools import finding_tools, tidy
 from gcontext.server.gateway import Gateway
 from gcontext.server.note_tools import note_tools
 from gcontext.server.protocol import serve_stdio
-from gcontext.server.read_tools import INSTRUCTIONS, VaultResources, ask, read_tools
+from gcontext.server.read_tools import INSTRUCTIONS, PERSONAL_INSTRUCTIONS, VaultResources, ask, read_tools
 from gcontext.server.search_tools import search_tools
 from gcontext.server.tools import Prompt, writers
 from gcontext.server.write_tools import write_tools
@@ -70,12 +71,9 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
         gateway.authenticate = refuse_agents
     ledger = Ledger(vault.repository, vault.local, vault.keyring)
     gateway.services += [
-        Watcher(vault.store, vault.quarantine.tidy),
-        vault.authorship.keep_up,
-        every(30, partial(repack_if_due, vault.repository)),
+        *_upkeep(vault),
         _distilling(Pipeline(vault)),  # a mistake under `distiller` stops the start
         *ledger_tools.retention(ledger),
-        *sync_services(vault, vault.strict),
     ]
     if "vault" in toolsets:
         _offer_vault(vault, gateway)
@@ -88,6 +86,19 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
     return Serving(gateway, _offer_pages(vault, gateway, address, toolsets) if address else None)
 
 
+def _upkeep(vault: Vault) -> list[Service]:
+    return [
+        Watcher(vault.store, vault.quarantine.tidy),
+        vault.authorship.keep_up,
+        every(30, partial(repack_if_due, vault.repository)),
+        *sync_services(vault, vault.strict),
+    ]
+
+
+def _indexing(vault: Vault) -> list[Service]:
+    return [vault.searcher.keep_up, *([vault.searcher.keep_embedding] if vault.searcher.semantic else [])]
+
+
 def _distilling(pipeline: Pipeline) -> Service:
     return lambda stopping: every(5, lambda: pipeline.run_due(stopping), first_after=1)(stopping)
 
@@ -98,8 +109,14 @@ def _offer_vault(vault: Vault, gateway: Gateway) -> None:
     gateway.add_tools(finding_tools(vault))
     gateway.prompts += [Prompt(ask), Prompt(tidy, writers)]
     gateway.resources = VaultResources(vault)
-    searcher = vault.searcher
-    gateway.services += [searcher.keep_up, *([searcher.keep_embedding] if searcher.semantic else [])]
+    gateway.services += _indexing(vault)
+    if own := vault.layers.own:
+        gateway.instructions.append(PERSONAL_INSTRUCTIONS)
+        gateway.services += [
+            *_upkeep(own),
+            *_indexing(own),
+            every(2, partial(finish_moves, vault.layers, vault.agent())),
+        ]
 
 
 def _offer_connections(vault: Vault, gateway: Gateway, *, over_http: bool) -> None:

@@ -10,26 +10,36 @@ from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
 from gcontext.vault import lessons, paths
 from gcontext.vault.change import EditFacts
+from gcontext.vault.projects import scoped
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 
 def record_lesson(
-    store: Store, writer: Writer, caller: Caller, lesson: str, mistake: str | None, agent: str | None, *, pin: bool
+    store: Store,
+    writer: Writer,
+    caller: Caller,
+    lesson: str,
+    mistake: str | None,
+    agent: str | None,
+    *,
+    pin: bool,
+    scope: str | None,
 ) -> WriteResult:
     intake = writer.intake(caller)
     learned = intake.text("the lesson", lesson, limits.FACT_CHARS)
     if not learned:
         raise InvalidArgument("the lesson is empty", "Say what to do next time, in one sentence.")
     cause = intake.text("the mistake", mistake or "", limits.FACT_CHARS)
-    change = intake.change("feedback", lesson_edit(store.view(caller), learned, cause, pin=pin), agent=agent)
+    home, _ = scoped(store.view(caller), scope)
+    change = intake.change("feedback", lesson_edit(home, learned, cause, pin=pin), agent=agent)
     # The map reads lessons from this path, even after someone has moved the older ones away.
     return writer.submit(caller, replace(change, follow=False))
 
 
 def lesson_edit(view: View, lesson: str, mistake: str = "", *, pin: bool = False) -> EditFacts:
     """A lesson that is there already can be pinned, and keeps its date."""
-    path = paths.fact_path(paths.join(view.caller.scope or "", paths.LESSONS))
+    path = paths.fact_path(paths.join(view.root, paths.LESSONS))
     entry = as_bullet_text(lessons.lesson_entry(lesson, mistake, pinned=pin))
     for known in lessons.lessons_in(view, path) if pin else ():
         if lessons.lesson_key(known.text) == lessons.lesson_key(entry) and not lessons.is_pinned(known.text):

@@ -7,6 +7,7 @@ from functools import partial
 from gcontext import limits, replies
 from gcontext.access.caller import Caller
 from gcontext.errors import InvalidArgument
+from gcontext.facts.map_openings import project_opening
 from gcontext.history.log import History
 from gcontext.markdown.generated import around_block
 from gcontext.markdown.header import header_end
@@ -15,9 +16,11 @@ from gcontext.memo import Memo
 from gcontext.names import fold
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.vault import maps, paths
+from gcontext.vault.lessons import MAP_CHARS as LESSON_CHARS
 from gcontext.vault.lessons import newest_lessons
 from gcontext.vault.mentions import without_hidden
 from gcontext.vault.paths import NotePath
+from gcontext.vault.projects import project_folder
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
@@ -74,13 +77,21 @@ class Reader:
         self._history = history
         self._maps: Memo[str] = Memo(32)
 
-    def master_map(self, caller: Caller, *, tools: bool = True) -> str:
-        """Without `tools`, it is worded for a chat that can't call any."""
+    def master_map(self, caller: Caller, *, tools: bool = True, personal: str = "") -> str:
+        """Without `tools`, it is worded for a chat that can't call any. `personal` follows the project's part."""
         view = self._store.view(caller)
-        key = view.snapshot.tree, view.policy, view.caller.may_write, tools, self._store.secrets.known()
+        key = (
+            view.snapshot.tree,
+            view.policy,
+            view.caller.may_write,
+            tools,
+            project_folder(view),
+            personal,
+            self._store.secrets.known(),
+        )
         problem = self._store.settings.at(view.snapshot).problem
         warning = f"Warning: {SETTINGS_FILE}, {str(problem)[:200]}. Only the owner can use the vault.\n\n"
-        return (warning if problem else "") + self._maps.get(key, lambda: _master_map(view, tools))
+        return (warning if problem else "") + self._maps.get(key, lambda: _master_map(view, tools, personal))
 
     def folder_index(self, caller: Caller, folder: str = "", offset: int = 0) -> str:
         """`offset` counts entries: subfolders first, then notes."""
@@ -116,15 +127,27 @@ class Reader:
         return None
 
 
-def _master_map(view: View, tools: bool) -> str:
-    preface = _cut(_preface(view, paths.MAP), _PREFACE_CHARS, paths.MAP if tools else None)
-    soul = _cut(_preface(view, paths.SOUL, keep_header=False), _SOUL_CHARS, paths.SOUL if tools else None)
-    lessons = without_hidden(view, newest_lessons(view, tools=tools), "")
+def _master_map(view: View, tools: bool, personal: str) -> str:
+    lead = personal
+    if home := project_folder(view):
+        index = paths.join(home, paths.FOLDER_INDEX)
+        about = _cut(_preface(view, index, keep_header=False), _PREFACE_CHARS // 3, index if tools else None)
+        lead = _joined(project_opening(view, home, about, tools=tools), personal)
+    return _joined(lead, lead and "---", _team_map(view, tools, limits.MAP_CHARS - len(lead)))
+
+
+def _team_map(view: View, tools: bool, room: int) -> str:
+    def share(chars: int) -> int:
+        return chars * room // limits.MAP_CHARS
+
+    preface = _cut(_preface(view, paths.MAP), share(_PREFACE_CHARS), paths.MAP if tools else None)
+    soul = _cut(_preface(view, paths.SOUL, keep_header=False), share(_SOUL_CHARS), paths.SOUL if tools else None)
+    lessons = without_hidden(view, newest_lessons(view, share(LESSON_CHARS), tools=tools), "")
     tail = _joined(
         soul and f"---\n\n`{paths.SOUL}` says:\n\n{soul}",
         lessons and f"---\n\n## Latest lessons, from `{paths.LESSONS}`\n\n{lessons}",
     )
-    room = limits.MAP_CHARS - 400 - len(preface) - len(tail)
+    room -= 400 + len(preface) + len(tail)
     return _joined(preface, maps.routing_map(view, room, tools=tools), tail)
 
 

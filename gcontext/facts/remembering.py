@@ -13,7 +13,7 @@ from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
 from gcontext.vault import lessons, paths
 from gcontext.vault.change import EditFacts
-from gcontext.vault.projects import project_folder
+from gcontext.vault.projects import scoped
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
@@ -29,6 +29,7 @@ class Rememberer:
         *,
         replaces: Sequence[str],
         topic: str | None,
+        scope: str | None,
         confidence: float,
         agent: str | None,
         source: str | None,
@@ -38,24 +39,26 @@ class Rememberer:
         topic = intake.optional("the topic", topic, limits.NAME_CHARS)
         change = intake.change("remember", confidence=confidence, agent=agent, source=source)
         view = self._store.view(caller)
-        lesson = lessons.lesson_in(text)
-        holders = [path for path, held in self._router.holders(view, lesson or text) if held.is_bullet]
+        (home, known), lesson = scoped(view, scope), lessons.lesson_in(text)
+        holders = [path for path, held in self._router.holders(known, lesson or text) if held.is_bullet]
         holders = [path for path in holders if not lesson or lessons.holds_lessons(path)]
         if stale:
-            edits = self._replacing(view, text, lesson, stale, holders)
+            edits = self._replacing(view, home, text, lesson, stale, holders)
         elif holders:
             return WriteResult("duplicate", holders[0], reason="present", redacted=change.redacted)
         else:
-            edits = [lesson_edit(view, lesson) if lesson else self._router.file(view, text, topic)]
-        return self._writer.submit(caller, replace(change, edits=tuple(edits), follow=False), anywhere=True)
+            edits = [lesson_edit(home, lesson) if lesson else self._router.file(home, text, topic)]
+        # That the same words wait for another project says nothing of this one.
+        anywhere = known.policy == view.policy
+        return self._writer.submit(caller, replace(change, edits=tuple(edits), follow=False), anywhere=anywhere)
 
     def _replacing(
-        self, view: View, text: str, lesson: str | None, stale: Sequence[str], holders: list[str]
+        self, view: View, home: View, text: str, lesson: str | None, stale: Sequence[str], holders: list[str]
     ) -> list[EditFacts]:
         """The new fact takes the place of the first old one, unless an earlier call has filed it."""
         going: dict[str, tuple[str, ...]] = {}
         for old in stale:
-            path, found = self._find(view, old)
+            path, found = self._find(view, home, old)
             going[path] = (*going.get(path, ()), found.text)
         first = next(iter(going))
         if lessons.holds_lessons(first):
@@ -70,15 +73,14 @@ class Rememberer:
         if filed:
             return edits
         if lesson and not lessons.holds_lessons(first):
-            return [lesson_edit(view, lesson), *edits]
+            return [lesson_edit(home, lesson), *edits]
         unfiled = (EditFacts(path, replaces=(text,)) for path in holders if is_inbox(path) and path != first)
         return [replace(edits[0], facts=(text,)), *edits[1:], *unfiled]
 
-    def _find(self, view: View, old: str) -> tuple[str, Fact]:
+    def _find(self, view: View, home: View, old: str) -> tuple[str, Fact]:
         found = self._router.holders(view, old)
         bullets = [(path, fact) for path, fact in found if fact.is_bullet]
-        home = project_folder(view)
-        bullets = [pair for pair in bullets if home and pair[0].startswith(f"{home}/")] or bullets
+        bullets = [pair for pair in bullets if home.can_read(pair[0])] or bullets
         if len(bullets) > 1:
             raise Conflict(
                 f"'{clip(old)}' is in {len(bullets)} notes: {', '.join(clip(path) for path, _ in bullets[:10])}",

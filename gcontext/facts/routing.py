@@ -90,6 +90,9 @@ def _file(view: View, fact: str, topic: str | None, finder: "Finder") -> EditFac
         chosen = NotePath(relatives[0].path)
     if topic:
         chosen = _on_topic(view, fact, topic, chosen, finder) or chosen
+    if chosen is None and view.root and not view.caller.is_guest:  # that it is about a project is place enough
+        general = NotePath(view.snapshot.spell(paths.join(view.root, GENERAL_NOTE)))
+        chosen = general if _suits(view, general, fact) else None
     path = chosen or inbox(view)
     beside = next((near.fact for near in relatives if near.path == path), None)
     return EditFacts(path, (fact,), _section_of(view, path, beside) if beside else None)

@@ -1,6 +1,5 @@
 """The note that a topic picks, or the name of the one that it starts."""
 
-import re
 from collections.abc import Iterable
 
 from gcontext.errors import InvalidArgument, clip
@@ -11,8 +10,6 @@ from gcontext.search.words import words
 from gcontext.vault import paths
 from gcontext.vault.view import View
 
-_MOST_CHARS = 60
-_NOT_IN_A_NAME = re.compile(r'[<>:"|?*/\\\[\]^]|(?<!\w)#')
 _VAGUE = frozenset(
     stem(word, 0)
     for word in "notes process policy setup info details rules conventions schedule strategy preferences service "  # noqa: SIM905
@@ -22,7 +19,7 @@ _VAGUE = frozenset(
 
 def note_name(topic: str) -> str:
     """A file name that every system can check out and a wikilink can name."""
-    name = " ".join(_NOT_IN_A_NAME.sub(" ", paths.stem_of(topic.replace("/", " "))).split())[:_MOST_CHARS].strip(" .")
+    name = paths.file_stem(paths.stem_of(topic.replace("/", " ")))
     if not words(name):
         raise InvalidArgument(f"the topic '{clip(topic)}' has no word in it", "Pass a word or two, such as deploys.")
     return f"{name}.md"

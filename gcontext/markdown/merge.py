@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from gcontext.errors import InvalidArgument
@@ -268,7 +269,11 @@ def _merge_units(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], plac
 
 
 def _fact_identity(unit: _Unit) -> tuple[int, str]:
-    return len(unit.id) - len(unit.id.lstrip()), fact_key(unit.fact)
+    return _indent(unit), fact_key(unit.fact)
+
+
+def _indent(unit: _Unit) -> int:
+    return len(unit.id) - len(unit.id.lstrip())
 
 
 def _missing(wanted: list[_Unit], present: list[_Unit]) -> list[_Unit]:
@@ -335,6 +340,12 @@ def _resolve(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], *, place
 
     kept = [unit for unit in ours if unit.kind == "blank" or stays(unit)]
     added = [unit for unit in theirs if arrives(unit)]
+    if kept and kept[0].kind == "bullet":  # sub-points that open the stretch belong to the bullet before it
+        depth = _indent(kept[0])
+        opening = list(
+            takewhile(lambda unit: unit.kind == "bullet" and arrives(unit) and _indent(unit) > depth, theirs)
+        )
+        kept, added = opening + kept, added[len(opening) :]
     if not added:
         return kept
     gap = []

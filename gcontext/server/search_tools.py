@@ -4,6 +4,7 @@ from typing import Any
 
 from gcontext.app import Vault
 from gcontext.server.tools import Call, Texts, Toolset, writers
+from gcontext.vault.projects import FactScope
 
 
 def search_tools(vault: Vault) -> Toolset:
@@ -23,6 +24,7 @@ def search_tools(vault: Vault) -> Toolset:
         fact: str,
         topic: str | None = None,
         replaces: Texts | None = None,
+        scope: FactScope | None = None,
         confidence: float = 1.0,
         agent: str | None = None,
         source: str | None = None,
@@ -30,7 +32,14 @@ def search_tools(vault: Vault) -> Toolset:
         """Save one self-contained fact. topic: a word or two that picks or names its note. replaces: the text of
         bullets it outdates, in any note. Otherwise like propose_context_update."""
         return vault.remember(
-            call.caller, fact, topic=topic, replaces=replaces or (), confidence=confidence, agent=agent, source=source
+            call.caller,
+            fact,
+            topic=topic,
+            replaces=replaces or (),
+            scope=scope,
+            confidence=confidence,
+            agent=agent,
+            source=source,
         ).as_dict()
 
     return tools

@@ -4,6 +4,7 @@ from typing import Any
 
 from gcontext.app import Vault
 from gcontext.server.tools import Call, Texts, Toolset, writers
+from gcontext.vault.projects import FactScope
 
 
 def write_tools(vault: Vault) -> Toolset:
@@ -39,9 +40,14 @@ def write_tools(vault: Vault) -> Toolset:
 
     @tools.tool(offered=writers)
     def record_agent_feedback(
-        call: Call, lesson: str, mistake: str | None = None, agent: str | None = None, pin: bool = False
+        call: Call,
+        lesson: str,
+        mistake: str | None = None,
+        agent: str | None = None,
+        pin: bool = False,
+        scope: FactScope | None = None,
     ) -> dict[str, Any]:
         """When corrected, record what to do next time and what went wrong. The map shows the newest and pinned ones."""
-        return vault.record_lesson(call.caller, lesson, mistake=mistake, agent=agent, pin=pin).as_dict()
+        return vault.record_lesson(call.caller, lesson, mistake=mistake, agent=agent, pin=pin, scope=scope).as_dict()
 
     return tools

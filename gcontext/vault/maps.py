@@ -30,7 +30,7 @@ def routing_map(view: View, budget: int, *, links: bool = False, tools: bool = T
         head += [_HOW_TO + (_HOW_TO_WRITE if view.caller.may_write else "")]
     room = budget - sum(map(len, head)) - 200
 
-    note_lines = _fit([note_line(view, path, entry, links=links) for path, entry in notes[:60]], room // 3)
+    note_lines = fit([note_line(view, path, entry, links=links) for path, entry in notes[:60]], room // 3)
     if len(note_lines) < len(notes):
         note_lines.append(_MORE_NOTES if tools else "- There are more notes.")
     folder_lines = _folder_lines(view, folders, room - sum(len(line) + 1 for line in note_lines), links, tools)
@@ -43,8 +43,8 @@ def routing_map(view: View, budget: int, *, links: bool = False, tools: bool = T
 def _folder_lines(view: View, folders: list[str], room: int, links: bool, tools: bool) -> list[str]:
     """Every top folder if at all possible, and then as much of the next level as there is room for."""
     lines = [folder_line(view, folder, links=links) for folder in folders[:400]]
-    if len(_fit(lines, room)) < len(folders):
-        names = _fit([f"`{folder}/`," for folder in folders[:2_000]], room - 100)
+    if len(fit(lines, room)) < len(folders):
+        names = fit([f"`{folder}/`," for folder in folders[:2_000]], room - 100)
         more = " and more" + (": see `read_folder_readme` with an empty `folder`" if tools else "")
         return [" ".join(names).rstrip(",") + (more if len(names) < len(folders) else "")]
     if links:
@@ -61,12 +61,12 @@ def _folder_lines(view: View, folders: list[str], room: int, links: bool, tools:
 def _contents(view: View, folder: str, room: int) -> str:
     subfolders, notes = view.listing(folder)
     names = [f"{paths.name_of(inner)}/" for inner in subfolders[:50]] + [entry.name for _, entry in notes[:50]]
-    shown = _fit([f"{name}," for name in names], room - 24)
+    shown = fit([f"{name}," for name in names], room - 24)
     left = len(subfolders) + len(notes) - len(shown)
     return "\n  - " + " ".join(shown).rstrip(",") + (f" and {left:,} more" if left else "") if shown else ""
 
 
-def _fit(lines: list[str], room: int) -> list[str]:
+def fit(lines: list[str], room: int) -> list[str]:
     for count, line in enumerate(lines):
         room -= len(line) + 1
         if room < 0:
@@ -75,7 +75,8 @@ def _fit(lines: list[str], room: int) -> list[str]:
 
 
 def folder_head(view: View, folder: str) -> list[str]:
-    return [f"# {folder}/" if folder else "# Top of the vault", "", *_policy_lines(view, folder)]
+    name = view.caller.mount + (folder and f"{folder}/")
+    return [f"# {name or 'Top of the vault'}", "", *_policy_lines(view, folder)]
 
 
 def _policy_lines(view: View, folder: str) -> list[str]:
@@ -88,7 +89,7 @@ def folder_line(view: View, folder: str, *, links: bool = False) -> str:
     policy = view.settings.folder(folder)
     about = [clip(policy.purpose, 200).rstrip(".") + "."] if policy.purpose else []
     about += [f"Route here: {clip(policy.routing, 200)}"] if policy.routing else []
-    return _item(f"{folder}/", f"{paths.name_of(folder)}/", " ".join(about), links)
+    return _item(f"{view.caller.mount}{folder}/", f"{paths.name_of(folder)}/", " ".join(about), links)
 
 
 def note_line(view: View, path: str, entry: Entry, *, links: bool = False) -> str:
@@ -97,7 +98,7 @@ def note_line(view: View, path: str, entry: Entry, *, links: bool = False) -> st
     summary = view.notes.summary(entry)
     titled = summary.title and summary.title.casefold() != entry.name[:-3].casefold()
     about = " — ".join(part for part in (summary.title if titled else "", summary.tldr) if part)
-    return _item(path, entry.name, about, links)
+    return _item(view.caller.mount + path, entry.name, about, links)
 
 
 def _item(path: str, name: str, about: str, links: bool) -> str:

@@ -12,6 +12,7 @@ NotePath = NewType("NotePath", str)
 FolderPath = NewType("FolderPath", str)
 
 NOTE_URI = "gcontext://note/"
+PERSONAL = "~/"
 MAP = "AGENTS.md"
 SOUL = "SOUL.md"
 LESSONS = "Lessons_And_Mistakes.md"
@@ -26,6 +27,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u2
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"|?*]|[ .]$|^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\.|$)|^git~\d$', re.IGNORECASE
 )
+_NOT_IN_A_NAME = re.compile(r'[<>:"|?*/\\\[\]^]|(?<!\w)#')
+_STEM_CHARS = 60
 _EXAMPLE = "Use a path inside the vault, such as projects/alpha.md."
 
 
@@ -41,6 +44,11 @@ def stem_of(path: str) -> str:
     """The file's name without `.md`, which stands in for a missing title."""
     name = name_of(path)
     return name[:-3] if name[-3:].lower() == ".md" else name
+
+
+def file_stem(words: str) -> str:
+    """What is left of `words` in a file name. It may be empty."""
+    return " ".join(_NOT_IN_A_NAME.sub(" ", _UNPRINTABLE.sub(" ", words)).split())[:_STEM_CHARS].strip(" .")
 
 
 def join(folder: str, name: str) -> str:
@@ -116,7 +124,8 @@ def _checked(text: str) -> str:
     problems = (
         (_UNPRINTABLE.search(path), "holds a control or text-direction character"),
         ("\\" in path, "holds a backslash"),
-        (re.match(r"/|~/|[A-Za-z]:/", path), "is absolute"),
+        (re.match(r"/|[A-Za-z]:/", path), "is absolute"),
+        (path.startswith(PERSONAL), "is absolute, or is in a personal vault that this connection doesn't have"),
         (".." in parts, "holds a `..` segment"),
         ("" in parts, "has an empty segment"),
         (any(part.startswith(".") for part in parts), "names a hidden file or folder"),

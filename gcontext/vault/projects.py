@@ -1,15 +1,21 @@
 """Which project a caller works in."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal, get_args
 
 from gcontext.errors import NotFound, clip
+from gcontext.git.addresses import canonical
 from gcontext.git.code import CodeRepository
 from gcontext.names import fold
 from gcontext.settings.projects import PROJECTS, Project, is_project_name
 from gcontext.settings.shared import Settings
-from gcontext.vault.paths import FolderPath
+from gcontext.vault.paths import LESSONS, FolderPath, NotePath, fact_path
 from gcontext.vault.view import View
+
+FactScope = Literal["project", "team", "personal"]
+SCOPES: tuple[str, ...] = get_args(FactScope)
 
 
 @dataclass(frozen=True)
@@ -27,8 +33,31 @@ def project_folder(view: View) -> FolderPath | None:
     return FolderPath(folder) if view.policy.allows(folder) else None
 
 
+def lesson_notes(folder: str) -> list[NotePath]:
+    """Where a project's agents record lessons, and where a person may have."""
+    return [fact_path(f"{folder}/{LESSONS}"), NotePath(f"{folder}/{LESSONS}")]
+
+
+def scoped(view: View, scope: str | None) -> tuple[View, View]:
+    """The notes among which a fact of this scope is filed, and those in which it would be known already.
+
+    Another project's fact is neither. Outside any project, and with no scope, both are `view`.
+    """
+    home = project_folder(view)
+    if scope == "personal" or not (home or scope):
+        return view, view
+    others = {fold(project.folder) for project in view.settings.projects.values()} | ({fold(home)} if home else set())
+    if home and scope != "team":
+        others.remove(fold(home))
+    known = replace(view, policy=replace(view.policy, hidden=view.policy.hidden | others))
+    return replace(view, policy=replace(view.policy, scope=home)) if home and scope != "team" else known, known
+
+
 def named_project(view: View, name: str) -> str:
-    """The real spelling of a project that a caller names: one that is tied, or any folder of projects/."""
+    """The real spelling of a project that a caller names: by its name or remote, or any folder of projects/."""
+    for project in view.settings.projects.values():
+        if re.search("[:/]", name) and canonical(name) in project.remotes and view.policy.allows(project.folder):
+            return project.name
     name = name.strip().removeprefix(f"{PROJECTS}/").rstrip("/")
     if is_project_name(name):
         tied = view.settings.projects.get(fold(name))

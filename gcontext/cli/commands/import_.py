@@ -1,19 +1,27 @@
 import math
+import os
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
-from gcontext.capture.exports import GIB, UNPACKED_BYTES
-from gcontext.capture.importing import import_chats
+from gcontext.app import Vault
+from gcontext.capture.exports import GIB, UNPACKED_BYTES, NoChats
+from gcontext.capture.importing import ImportReport, import_chats
 from gcontext.capture.pipeline import inbox_status
 from gcontext.cli.commands.distil import print_outcome
-from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.context import json_option, open_vault, scope_option, with_personal
+from gcontext.cli.importing_memory import is_wanted, print_reports
 from gcontext.cli.output import print_json, progress_bars, say, warn
+from gcontext.errors import InvalidArgument
+from gcontext.exchange.finding import KNOWN, MemoryFinder
+from gcontext.exchange.importing import import_memories
 
 
 @click.command("import")
-@click.argument("path", type=click.Path(path_type=Path))
+@click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Count what is new. Store nothing and call no model.")
 @click.option(
     "--max-unpacked",
@@ -21,35 +29,70 @@ from gcontext.cli.output import print_json, progress_bars, say, warn
     metavar="GIB",
     help="Refuse a zip that unpacks to more than this. Default: 4.",
 )
+@click.option("--yes", "-y", is_flag=True, help="Without PATH: import what is found, and don't ask.")
+@scope_option
+@with_personal
 @json_option
-def command(path: Path, dry_run: bool, max_unpacked: float | None, as_json: bool) -> None:
-    """Propose facts from a ChatGPT or Claude export, or from Claude Code transcripts.
+def command(
+    path: Path | None, dry_run: bool, max_unpacked: float | None, yes: bool, scope: str | None, as_json: bool
+) -> None:
+    """Import another tool's memory, or propose facts from chats.
 
-    PATH is a zip, a folder or a JSON file. Run it again to resume: nothing is added twice.
+    PATH is a file, a folder or a zip: CLAUDE.md and other rules, Claude Code's auto memory, memory.jsonl, basic-memory,
+    mem0, or a ChatGPT or Claude export. Without it, what there is for this repository and for you is listed first.
+    Run it again at any time: nothing is added twice.
 
-    Example: gcontext import ~/Downloads/chatgpt-export.zip
+    Example: gcontext import CLAUDE.md
     """
-
     if max_unpacked and math.isnan(max_unpacked):
         raise click.BadParameter("it is not a number.", param_hint="--max-unpacked")
-    vault = open_vault()
-    limit = int(max_unpacked * GIB) if max_unpacked else UNPACKED_BYTES
+    vault, finder, path = open_vault(), MemoryFinder(Path.home(), os.environ), path and path.expanduser()
+    found = finder.under(path) if path else finder.around(Path.cwd())
+    for problem in finder.problems:
+        warn(f"Skipped: {vault.store.redactor()(problem)}.")
+    run = partial(import_memories, vault, vault.owner(), found, scope, were_named=path is not None)
+    asks = not (path or yes or dry_run)
+    reports = run(dry_run=dry_run or asks)
+    if not as_json:
+        print_reports(reports)
+    if asks and not as_json and is_wanted(reports):
+        print_reports([report for report in run(dry_run=False) if report.notes])
+    if not (path or found):
+        warn(f"No other tool's memory was found for this folder or for you. Give the path of one of:\n{KNOWN}")
+
+    chats = None
+    # Claude Code keeps a repository's transcripts beside its auto memory.
+    if path and (not found or (path.is_dir() and not scope and any(path.glob("*.json*")))):
+        if scope and path.exists():
+            raise InvalidArgument(f"{path} holds no other tool's memory", "If it holds chats, leave out --scope.")
+        try:
+            chats = _chats(vault, path, dry_run, int(max_unpacked * GIB) if max_unpacked else UNPACKED_BYTES, as_json)
+        except NoChats as error:
+            if not found:
+                raise InvalidArgument(f"{error.cause}, and no other tool's memory", f"It takes:\n{KNOWN}") from None
+    if as_json:
+        summary: dict[str, Any] = asdict(chats or ImportReport(dry_run or asks)) | {"waiting": inbox_status(vault)}
+        summary["proposals"] += [report.proposal_id for report in reports if report.proposal_id]
+        summary["redacted"] += sum(report.redacted for report in reports)
+        print_json(summary | ({"memory": list(map(asdict, reports))} if reports or not path else {}))
+    if (chats and chats.skipped and not chats.conversations) or any(report.status == "failed" for report in reports):
+        raise SystemExit(1)
+
+
+def _chats(vault: Vault, path: Path, dry_run: bool, limit: int, quiet: bool) -> ImportReport:
     with progress_bars() as progress:
-        report = import_chats(vault, vault.owner(), path.expanduser(), dry_run=dry_run, progress=progress, limit=limit)
+        report = import_chats(vault, vault.owner(), path, dry_run=dry_run, progress=progress, limit=limit)
     for problem in report.problems:
         warn(f"Skipped {problem}.")
-    waiting = inbox_status(vault)
-    if as_json:
-        print_json(asdict(report) | {"waiting": waiting})
+    if quiet:
+        return report
+    say(
+        f"Conversations: {report.conversations:,} read, {report.skipped:,} damaged and skipped.\n"
+        f"Messages: {report.new_messages:,} new, {report.seen_messages:,} seen before."
+        + (f"\nSecrets redacted: {report.redacted:,}." if report.redacted else "")
+    )
+    if dry_run:
+        say(f"Facts that the rules find: {report.facts:,}. This was a dry run: nothing was stored.")
     else:
-        say(
-            f"Conversations: {report.conversations:,} read, {report.skipped:,} damaged and skipped.\n"
-            f"Messages: {report.new_messages:,} new, {report.seen_messages:,} seen before."
-            + (f"\nSecrets redacted: {report.redacted:,}." if report.redacted else "")
-        )
-        if dry_run:
-            say(f"Facts that the rules find: {report.facts:,}. This was a dry run: nothing was stored.")
-        else:
-            print_outcome(report.facts, report.proposals, report.delayed, waiting)
-    if report.skipped and not report.conversations:
-        raise SystemExit(1)
+        print_outcome(report.facts, report.proposals, report.delayed, inbox_status(vault))
+    return report

@@ -2,12 +2,13 @@ import sys
 
 import click
 
-from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.context import json_option, open_vault, with_personal
 from gcontext.cli.output import print_json, printable
 
 
 @click.command("read")
 @click.argument("path", default="")
+@with_personal
 @json_option
 def command(path: str, as_json: bool) -> None:
     """Print a note as agents see it, a folder's index, or with no PATH the map.
@@ -16,13 +17,15 @@ def command(path: str, as_json: bool) -> None:
     """
     vault = open_vault()
     caller = vault.agent()
+    layer = vault.layers.at(caller, path)
     if not path:
         shown = {"path": path, "text": vault.master_map(caller)}
-    elif vault.store.view(caller).find_folder(path.rstrip("/")) is not None:
+    elif layer.vault.store.view(layer.caller).find_folder(layer.path.rstrip("/")) is not None:
         shown = {"path": path, "text": vault.folder_index(caller, path)}
     else:
-        note = vault.reader.document(caller, path)
+        note = layer.vault.reader.document(layer.caller, layer.path)
         shown = {field: getattr(note, field) for field in ("path", "title", "text", "tldr", "tags", "commit")}
+        shown["path"] = layer.shown(note.path)
     if as_json:
         print_json(shown)
     else:

@@ -1,6 +1,6 @@
 import click
 
-from gcontext.cli.context import open_vault
+from gcontext.cli.context import open_vault, with_personal
 from gcontext.cli.output import progress_bars, say
 from gcontext.facts.recall.recaller import DEFAULT_CHARS
 
@@ -10,6 +10,7 @@ from gcontext.facts.recall.recaller import DEFAULT_CHARS
 @click.option("--max-chars", type=int, default=DEFAULT_CHARS, show_default=True, help="The most to print.")
 @click.option("--folder", help="Look only in this folder and those inside it.")
 @click.option("--as-of", metavar="DATE|COMMIT", help="Answer from the vault as it was then.")
+@with_personal
 def command(question: tuple[str, ...], max_chars: int, folder: str | None, as_of: str | None) -> None:
     """Print the lines that answer a question, each with its date and author.
 

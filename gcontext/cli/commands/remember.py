@@ -1,6 +1,6 @@
 import click
 
-from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.context import json_option, open_vault, scope_option, with_personal
 from gcontext.cli.output import print_write_result, progress_bars
 
 
@@ -11,6 +11,8 @@ from gcontext.cli.output import print_write_result, progress_bars
 @click.option("--confidence", type=float, default=1.0, help="From 0 to 1. A low one sends the fact to review.")
 @click.option("--agent", help="The agent to credit, instead of you.")
 @click.option("--source", help="Where the fact came from.")
+@scope_option
+@with_personal
 @json_option
 def command(
     fact: tuple[str, ...],
@@ -19,6 +21,7 @@ def command(
     confidence: float,
     agent: str | None,
     source: str | None,
+    scope: str | None,
     as_json: bool,
 ) -> None:
     """Save a fact in the note that suits it, or else in the inbox.
@@ -29,6 +32,13 @@ def command(
     with progress_bars() as progress:
         vault.searcher.catch_up(progress)
     result = vault.remember(
-        vault.owner(), " ".join(fact), topic=topic, replaces=replaces, confidence=confidence, agent=agent, source=source
+        vault.owner(),
+        " ".join(fact),
+        topic=topic,
+        replaces=replaces,
+        confidence=confidence,
+        agent=agent,
+        source=source,
+        scope=scope,
     )
     print_write_result(result.as_dict(), as_json)

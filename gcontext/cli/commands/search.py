@@ -1,6 +1,6 @@
 import click
 
-from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.context import json_option, open_vault, with_personal
 from gcontext.cli.output import print_json, progress_bars, say, warn
 
 
@@ -9,6 +9,7 @@ from gcontext.cli.output import print_json, progress_bars, say, warn
 @click.option("--folder", help="Search only this folder and those inside it.")
 @click.option("--tag", "tags", multiple=True, help="Only notes with this tag. May be repeated.")
 @click.option("--limit", type=click.IntRange(min=1), default=10, show_default=True, help="How many notes to list.")
+@with_personal
 @json_option
 def command(query: tuple[str, ...], folder: str | None, tags: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Find notes, and show the best line of each.

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gcontext.access.caller import Access, Role
-from gcontext.cli.context import ACCESS, ROLE, open_vault
+from gcontext.cli.context import ACCESS, ROLE, open_vault, personal_option
 from gcontext.vault.projects import named_project
 
 _TOOLSETS = ("vault", "ledger", "connections")
@@ -32,6 +32,7 @@ toolsets_option = click.option(
 @click.option("--role", type=ROLE, help="With --stdio: narrow the role.")
 @click.option("--access", type=ACCESS, help="With --stdio: narrow the access.")
 @click.option("--project", metavar="NAME", help="Default: found from CLAUDE_PROJECT_DIR or this folder.")
+@personal_option
 @config_option
 @click.option("--probe", is_flag=True, hidden=True, help="A connection test, which isn't agent activity.")
 def command(
@@ -41,6 +42,7 @@ def command(
     role: str | None,
     access: str | None,
     project: str | None,
+    personal: Path | None,
     config: Path | None,
     probe: bool,
 ) -> None:
@@ -54,6 +56,8 @@ def command(
         raise click.UsageError("--role and --access go with --stdio. Over HTTP each token has its own.")
     if project and not stdio:
         raise click.UsageError("--project goes with --stdio. Over HTTP each client names its own.")
+    if personal and not stdio:
+        raise click.UsageError("--personal goes with --stdio. A personal vault is never served over HTTP.")
     vault = open_vault(config=config, working_dir=os.environ.get("CLAUDE_PROJECT_DIR"))
     if project:
         project = named_project(vault.store.whole_view(vault.store.tip()), project)

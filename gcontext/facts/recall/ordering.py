@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from gcontext.facts.recall.result import Excerpt, RecalledNote
 from gcontext.search.recency import likeness
+from gcontext.vault.paths import PERSONAL
 
 _CONTESTED, _MOST_RIVALS = 12, 8
 SHARED_QUESTION, LEAST_QUESTION = 0.55, 0.3
@@ -31,6 +32,8 @@ def link_rivals(excerpts: Sequence[Excerpt], weights: Mapping[str, float]) -> No
 
 def _is_later(one: Excerpt, other: Excerpt) -> bool:
     """Notes that came in together, as in an import, are told apart by their own dates."""
+    if one.path.startswith(PERSONAL) != other.path.startswith(PERSONAL):  # neither vault outdates the other
+        return False
     if one.origin and other.origin and one.origin.commit != other.origin.commit:
         return one.origin.order > other.origin.order
     if one.origin and not other.origin:  # history is read newest first

@@ -1,0 +1,95 @@
+"""Questions that draw on both vaults. Each is asked by itself, and only the answers meet."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from gcontext import replies
+from gcontext.access.caller import Caller
+from gcontext.errors import Busy, InvalidArgument, Locked, NotFound
+from gcontext.facts.map_openings import personal_opening
+from gcontext.facts.recall.recaller import compose
+from gcontext.facts.recall.result import Recollection
+from gcontext.personal.layers import Layer, Layers, V
+from gcontext.search.searcher import MOST_RESULTS, Hit, SearchResult
+from gcontext.search.statement import statement
+from gcontext.vault.paths import PERSONAL, note_uri
+
+_AWAY = Locked, Busy
+"""The team's vault still answers when the personal one can't."""
+
+
+def master_map(layers: Layers[V], caller: Caller) -> str:
+    lead = ""
+    if personal := layers.personal(caller):
+        with suppress(*_AWAY):
+            lead = personal_opening(personal.vault.store.view(personal.caller))
+    return layers.team.reader.master_map(caller, personal=lead)
+
+
+def recollect(
+    layers: Layers[V], caller: Caller, question: str, max_chars: int, folder: str | None, as_of: str | None
+) -> Recollection:
+    asked = layers.at(caller, folder)
+    found = [asked.run(lambda vault, who, within: vault.recaller.find(who, question, max_chars, within, as_of))]
+    if not folder and (personal := layers.personal(caller)):
+        # `as_of` may be a commit that only the team has, or a day before the personal vault was made.
+        with suppress(*_AWAY, *((NotFound, InvalidArgument) if as_of else ())):
+            own = personal.vault.recaller.find(personal.caller, question, max_chars, None, as_of)
+            same = {(item.path, item.text) for item in found[0].excerpts}  # as what both were made with is
+            own = own._replace(excerpts=[item for item in own.excerpts if (item.path, item.text) not in same])
+            found += [own.under(PERSONAL)] if own.excerpts else []
+    return compose([found[0].under(asked.caller.mount), *found[1:]], max_chars)
+
+
+def search(
+    layers: Layers[V], caller: Caller, query: str, folder: str | None, tags: Sequence[str] | None, limit: int
+) -> SearchResult:
+    def ask(layer: Layer[V]) -> SearchResult:
+        found = layer.run(lambda vault, who, within: vault.searcher.search(who, query, within, tags, limit))
+        return (
+            replace(found, results=tuple(_shown(layer, hit) for hit in found.results)) if layer.is_personal else found
+        )
+
+    found = ask(layers.at(caller, folder))
+    if folder or (personal := layers.personal(caller)) is None:
+        return found
+    with suppress(*_AWAY):
+        own, same = ask(personal), {(PERSONAL + hit.path, hit.snippet) for hit in found.results}
+        hits = list(
+            _merged(query, list(found.results), [hit for hit in own.results if (hit.path, hit.snippet) not in same])
+        )
+        found = SearchResult(tuple(hits[: min(limit, MOST_RESULTS)]), found.indexing or own.indexing)
+    while replies.json_size(found.as_dict()) > replies.ROOM:
+        found = replace(found, results=found.results[:-1])
+    return found
+
+
+def _shown(layer: Layer[V], hit: Hit) -> Hit:
+    path = layer.shown(hit.path)
+    return replace(hit, id=path, path=path, url=note_uri(path))
+
+
+def _merged(query: str, team: list[Hit], own: list[Hit]) -> Iterator[Hit]:
+    """Scores mean nothing across indexes. Each list keeps its order, and the hit with more of the query goes first."""
+    asked, ceiling = set(statement(query).terms), max((hit.score for hit in (*team, *own)), default=0)
+
+    def overlap(hits: list[Hit]) -> int:
+        return len(asked.intersection(statement(f"{hits[0].title} {hits[0].snippet}").terms)) if hits else -1
+
+    while team or own:
+        hit = max(own, team, key=overlap).pop(0)
+        ceiling = min(ceiling, hit.score)
+        yield replace(hit, score=ceiling)
+
+
+def scope_of_replaced(layers: Layers[V], caller: Caller, replaces: Sequence[str]) -> str | None:
+    """What takes the place of a personal fact is personal, even when the caller doesn't say so."""
+    if not replaces or (personal := layers.personal(caller)) is None:
+        return None
+    stale = personal.vault.writer.intake(personal.caller).facts("replaces", replaces)
+    with suppress(*_AWAY):
+        view = personal.vault.store.view(personal.caller)
+        if any(personal.vault.router.holders(view, old) for old in stale):
+            return "personal"
+    return None
