@@ -12,6 +12,8 @@ _MAY_HAVE_CODE_BLOCKS = re.compile(r"```|~~~|^[ >]*(?:\t| {4})", re.MULTILINE)
 _CODE_SPAN = re.compile(
     r"(?<![`\\])(`++)(?:[^\n]|\n(?![ \t>]*+(?:[\r\n|#]|[-*+] |\d+[.)] ))){1,2000}?(?<!`)\1(?!`)",
 )
+_HTML_CODE = re.compile(r"<code>[^<]{0,2000}</code>")
+_MORE_WORDS = re.compile(r"""[ \t]+[^\s"'()][^()]*\)""")
 _ELSEWHERE = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//|www\.")
 
 
@@ -26,6 +28,7 @@ def local_links(text: str) -> list[Link]:
         for start, link in sorted(found.items())
         if link.address.strip()
         and (link.is_wiki or not _ELSEWHERE.match(link.address))
+        and (link.is_wiki or not _MORE_WORDS.fullmatch(prose, start + len(link.address), link.end))
         and (link.is_embed or prose[link.start - 1 : link.start] != "\\")
     ]
 
@@ -40,4 +43,6 @@ def without_code(text: str) -> str:
         for number in (number for block in note.code for number in block):
             lines[number] = "\n" * len(lines[number])
         text = "".join(lines)
-    return _CODE_SPAN.sub(lambda span: "_" * len(span[0]), text)
+    for pattern in (_CODE_SPAN, _HTML_CODE):
+        text = pattern.sub(lambda span: "_" * len(span[0]), text)
+    return text

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 _LINK = re.compile(
     r"""(?P<embed>!)?(?:
-        \[\[ (?P<wiki>[^\[\]|\n]{1,1000}?) (?:\\?\|(?P<alias>[^\[\]\n]{0,1000}))? \]\]
-      | \[(?P<label>[^\[\]]{0,1000})\]\(\ *
+        \[\[ (?P<wiki>[^\[\]|\n]{1,1000}?) (?:\\?\|(?P<alias>(?:[^\[\]\n]|\[[^\[\]\n]{0,100}\]){0,1000}+))? \]\]
+      | \[(?P<label>(?:[^\[\]]|\[[^\[\]]{0,100}\](?!\()){0,1000}+)\]\(\ *
         (?: <(?P<angled>[^<>\n]{0,1000})> | (?P<bare>(?:[^()\s]|\([^()\s]{0,200}\)){0,1000}+) )
         [^()]{0,1000}\)
     )""",
@@ -22,6 +22,7 @@ _OTHER = re.compile(
     | <(?:a|img|video|audio|source)\s(?:[^<>]{0,1000}?\s)?(?:href|src)=["'] (?P<html>[^"'<>\n]{1,1000}+)""",
     re.VERBOSE | re.MULTILINE,
 )
+_ESCAPE = re.compile(r"\\([()<>\[\]_*])")
 
 
 class Link(NamedTuple):
@@ -38,7 +39,13 @@ class Link(NamedTuple):
     @property
     def target(self) -> str:
         """The file that it names. Empty for a link within its own note."""
-        return self._plain(self.address.partition("#")[0])
+        return self._plain(self.written_target)
+
+    @property
+    def written_target(self) -> str:
+        """Without the anchor, or a query such as `?raw=true`."""
+        written = self.address.partition("#")[0]
+        return written if self.is_wiki else re.sub(r"(?<=\w)\?\w+=.*", "", written)
 
     @property
     def anchor(self) -> str:
@@ -46,7 +53,7 @@ class Link(NamedTuple):
         return self._plain(self.address.partition("#")[2])
 
     def _plain(self, part: str) -> str:
-        return part.strip() if self.is_wiki else unquote(part)
+        return part.strip() if self.is_wiki else unquote(_ESCAPE.sub(r"\1", part))
 
 
 def links_in(text: str) -> Iterator[Link]:
@@ -74,9 +81,11 @@ def without_links(text: str) -> str:
 def without_addresses(text: str) -> str:
     """Equal for a line and for that line once a move has mended its links."""
     spans = {link.address_start: link.address for link in (*other_links_in(text), *links_in(text))}
-    for start in sorted(spans, reverse=True):
-        text = text[:start] + text[start + len(spans[start]) :]
-    return text
+    parts, position = [], 0
+    for start in sorted(spans):
+        parts.append(text[position:start])
+        position = max(position, start + len(spans[start]))
+    return "".join([*parts, text[position:]])
 
 
 def _link(match: re.Match[str]) -> Link:

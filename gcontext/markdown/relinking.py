@@ -98,7 +98,7 @@ def _relative(path: str, folder: str, *, dotted: bool) -> str:
 
 def _replacement(text: str, link: Link, target: str, *, in_header: bool) -> tuple[int, int, str]:
     """The span to replace, and its new text."""
-    written, hash_, anchor = link.address.partition("#")
+    written, (_, hash_, anchor) = link.written_target, link.address.partition("#")
     start = link.address_start + len(written) - len(written.lstrip())
     end = start + len(written.strip())
     if not link.is_wiki:

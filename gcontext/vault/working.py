@@ -16,6 +16,7 @@ class WorkingFiles:
     def __init__(self, view: View) -> None:
         self._view = view
         self.edited: dict[str, Content] = {}
+        self._texts: dict[Content, str] = {}
 
     def changed(self) -> dict[str, Content]:
         return {path: content for path, content in self.edited.items() if not self.is_same(content, self.stored(path))}
@@ -32,7 +33,9 @@ class WorkingFiles:
         return content
 
     def text(self, content: Content) -> str:
-        return decode(self.data(content) or b"").text
+        if content not in self._texts:
+            self._texts[content] = decode(self.data(content) or b"").text
+        return self._texts[content]
 
     def is_same(self, one: Content, other: Content) -> bool:
         return one == other if type(one) is type(other) else self.data(one) == self.data(other)

@@ -166,6 +166,8 @@ def test_a_person_moves_a_folder_with_its_pictures(vault, owner, folder):
             '[x](projects/adr.md#a "T") [y](<projects/adr.md>)',
             '[x](inbox/My%20%281%29.md#a "T") [y](<inbox/My (1).md>)',
         ),
+        ("[a [1] b](projects/adr.md?raw=1) [[adr|c [2]]]", "[a [1] b](inbox/My%20%281%29.md?raw=1) [[My (1)|c [2]]]"),
+        ("<code>[[adr]]</code> f[x](adr or so)", None),
         ("[r]: ./projects/adr.md", "[r]: ./inbox/My%20%281%29.md"),
         ('---\nup: "[[adr]]"\n---', '---\nup: "[[My (1)]]"\n---'),
         ("[[Choice]] `[[adr]]` \\[[adr]] [w](https://a.example/adr.md)\n\n```\n[[adr]]\n```\n\n    [[adr]]", None),
