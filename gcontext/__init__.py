@@ -1,7 +1,7 @@
 """The memory of a team's AI agents, kept in a git repository.
 
-The public Python surface is what `__all__` lists here, in `gcontext.ledger` and in `gcontext.embedding`.
-Every other module is internal.
+The public Python surface is what `__all__` lists here, and in `gcontext.ledger`, `gcontext.embedding` and
+`gcontext.memory_tool`. Every other module is internal.
 """
 
 from importlib import import_module

@@ -12,7 +12,7 @@ from gcontext import Vault
 from gcontext.cli.serving import assemble
 from tests.test_docs import commands
 
-PUBLIC_MODULES = ("gcontext", "gcontext.ledger", "gcontext.embedding")
+PUBLIC_MODULES = ("gcontext", "gcontext.ledger", "gcontext.embedding", "gcontext.memory_tool")
 
 
 def surface(vault):
