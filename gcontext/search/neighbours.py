@@ -14,19 +14,22 @@ from gcontext.markdown.outline import outline
 from gcontext.memo import Memo
 from gcontext.search.analysis import NAME_LINE
 from gcontext.search.batch import Array, Postings
+from gcontext.search.closeness import KIN_WEIGHT, TITLE_WEIGHT, closeness_of, damped
 from gcontext.search.corpus import joined
 from gcontext.search.finder import Finder
-from gcontext.search.kindred import KIN, KIN_WORDS
+from gcontext.search.kindred import KIN_WORDS, joined_up, phrase_words
 from gcontext.search.languages import stem
-from gcontext.search.statement import NUMBER, Statement, plain, statement, without_extras
+from gcontext.search.semantic import Semantic
+from gcontext.search.statement import plain, statement, without_extras
 from gcontext.search.words import words
 from gcontext.vault import paths
 from gcontext.vault.lessons import key_of
 from gcontext.vault.view import View
 
-LEAST_CLOSENESS, LEAST_SHARE_OF_BEST = 0.16, 0.4
-KIN_WEIGHT, TITLE_WEIGHT, NUMBER_WEIGHT, PROSE_WEIGHT = 0.55, 0.6, 0.4, 0.8
-SAME_KIND_BONUS, SAME_SUBJECT_BONUS = 1.15, 1.2
+LEAST_CLOSENESS, LEAST_SHARE_OF_BEST = 0.15, 0.4
+PROSE_WEIGHT, HOME_BONUS = 0.8, 1.2
+MEANING_SHARE, UNRELATED_COSINE = 0.5, 0.18
+_COMPARED, _GISTS, _PASSAGES, _PASSAGE_LINES = 10, 20, 3, 10
 _CANDIDATES, _MOST_HOLDERS, _MOST_POSITIONS = 20, 20, 8_000
 _MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
 _TEMPLATES = re.compile(r"(?:^|/)_?templates?/", re.IGNORECASE)
@@ -84,49 +87,83 @@ def without_marker(line: str) -> str:
 class Neighbours:
     """Every statistic comes from the notes that the view shows."""
 
-    def __init__(self, finder: Finder, view: View) -> None:
-        self._finder, self._view = finder, view
+    def __init__(self, finder: Finder, view: View, semantic: Semantic | None = None) -> None:
+        self._finder, self._view, self._semantic = finder, view, semantic
         tables = finder.corpus.tables
         self._starts = [0, *accumulate(int(table.starts[-1]) for table in tables)]
         self._firsts = [0, *accumulate(len(table.paths) for table in tables)]
         line_counts = joined((np.diff(table.first_lines) for table in tables), np.intp)
         self._line_count = int(line_counts[finder.shown.visible].sum())
 
-    def closest(self, text: str, count: int, wanted: Callable[[str, Fact], bool] = lambda *_: True) -> list[Neighbour]:
-        """Best first, and none that is far, or far behind the best."""
-        said = words(plain(text)[:400])
-        own = set(statement(text).terms)
-        asked = [word for word in dict.fromkeys(said) if stem(word, 0) in own]
-        kin = dict.fromkeys(other for word in asked for other in KIN_WORDS.get(stem(word, 0), ()) if other not in asked)
-        postings = {word: self._finder.word(word) for word in (*asked, *kin)}
-        rarity = {word: self._rarity(found) for word, found in postings.items() if word not in kin or len(found.notes)}
-        weighted = [
-            (postings[word], (weight * (KIN_WEIGHT if word in kin else 1)) ** 2) for word, weight in rarity.items()
-        ]
-        typical = 0.75 * self._rarity(None)
-        by_language: dict[int, dict[str, float]] = {}
-        scored = []
-        for candidate in self._candidates(weighted):
-            line, language = line_of(self._view, candidate.path, candidate.number), candidate.language
-            if language not in by_language:
-                by_language[language] = {stem(word, language): weight for word, weight in rarity.items()}
-            closeness = _closeness(
-                statement(text, language),
-                statement(without_marker(line), language),
-                statement(f"{candidate.title} {paths.stem_of(candidate.path)}", language),
-                by_language[language],
-                typical,
-            )
-            scored.append((closeness * (1 if _MARKER.match(line) else PROSE_WEIGHT), candidate))
+    def closest(
+        self, text: str, count: int, wanted: Callable[[str, Fact], bool] = lambda *_: True, home: str = ""
+    ) -> list[Neighbour]:
+        """Best first, and none that is far, or far behind the best. `home` is the note that the fact is for."""
+        scores = self._by_words(text)
+        if self._semantic:
+            scores = self._with_meaning(self._semantic, text, scores)
+        scores = {place: score * (HOME_BONUS if place[0] == home else 1) for place, score in scores.items()}
         found: list[Neighbour] = []
-        for closeness, candidate in sorted(scored, key=lambda pair: (-pair[0], pair[1].path, -pair[1].number)):
+        for (path, number), closeness in sorted(scores.items(), key=lambda item: (-item[1], item[0][0], -item[0][1])):
             least = max(LEAST_CLOSENESS, LEAST_SHARE_OF_BEST * found[0].closeness if found else 0)
             if len(found) == count or closeness < least:
                 break
-            fact = facts_by_line(self._view, candidate.path).get(candidate.number)
-            if fact and wanted(candidate.path, fact) and (candidate.path, fact) not in (seen[:2] for seen in found):
-                found.append(Neighbour(candidate.path, fact, closeness))
+            fact = facts_by_line(self._view, path).get(number)
+            if fact and wanted(path, fact) and (path, fact) not in (seen[:2] for seen in found):
+                found.append(Neighbour(path, fact, closeness))
         return found
+
+    def _by_words(self, text: str) -> dict[tuple[str, int], float]:
+        """By path and line number."""
+        own = set(statement(text).terms)
+        asked = [word for word in dict.fromkeys(words(joined_up(plain(text)[:400]))) if stem(word, 0) in own]
+        kin = [other for word in asked for other in KIN_WORDS.get(stem(word, 0), ())]
+        shares = dict.fromkeys(kin, KIN_WEIGHT) | dict.fromkeys(asked, 1.0)
+        shares = {part: share for word, share in shares.items() for part in phrase_words(word)} | shares
+        postings = {word: self._finder.word(word) for word in shares}
+        rarity = {word: self._rarity(found) for word, found in postings.items() if len(found.notes) or word in asked}
+        weighted = [
+            (postings[word], shares[word] * damped(stem(word, 0), weight) ** 2) for word, weight in rarity.items()
+        ]
+        typical = 0.75 * self._rarity(None)
+        by_language: dict[int, dict[str, float]] = {}
+        scores = {}
+        for path, title, language, number in self._candidates(weighted):
+            line = line_of(self._view, path, number)
+            if language not in by_language:
+                by_language[language] = {stem(word, language): weight for word, weight in rarity.items()}
+            said = (
+                statement(part, language) for part in (text, without_marker(line), f"{title} {paths.stem_of(path)}")
+            )
+            closeness = closeness_of(*said, rarity=by_language[language], typical=typical)
+            scores[path, number] = closeness * (1 if _MARKER.match(line) else PROSE_WEIGHT)
+        return scores
+
+    def _with_meaning(
+        self, semantic: Semantic, text: str, scores: dict[tuple[str, int], float]
+    ) -> dict[tuple[str, int], float]:
+        """The model compares the best lines by words, and those of the passages that are closest in meaning."""
+        corpus, said = self._finder.corpus, plain(text)
+        meaning = semantic.meaning(corpus, said)
+        if meaning is None:
+            return scores
+        places = dict.fromkeys(sorted(scores, key=lambda place: -scores[place])[:_COMPARED])
+        gists = meaning.gists * self._finder.shown.visible
+        notes = np.argsort(-gists, kind="stable")[:_GISTS]
+        notes = notes[gists[notes] > 0]
+        cosines, firsts = meaning.closeness(notes)
+        for slot in np.argsort(-np.nan_to_num(cosines), kind="stable")[:_PASSAGES].tolist():
+            table, row, _ = corpus.locate(int(notes[slot]))
+            path, first = table.paths[row], int(firsts[slot])
+            facts = facts_by_line(self._view, path) if holds_facts(path) else {}
+            lines = (fact.line for number in range(first, first + _PASSAGE_LINES) if (fact := facts.get(number)))
+            places |= dict.fromkeys((path, line) for line in lines)
+        texts = [plain(without_marker(line_of(self._view, *place))) for place in places]
+        return {
+            place: (1 - MEANING_SHARE) * scores.get(place, 0)
+            + MEANING_SHARE * max(0, cosine - UNRELATED_COSINE) / (1 - UNRELATED_COSINE)
+            for place, cosine in zip(places, semantic.cosines(said, texts), strict=True)
+        }
 
     def holders(self, text: str) -> list[tuple[str, Fact]]:
         """Each note's first fact that says just this, bullets before prose."""
@@ -178,7 +215,7 @@ class Neighbours:
             room -= uses
             for part, lines, rows, numbers in self._lines_with(postings):
                 table, notes = corpus.tables[part], rows + self._firsts[part]
-                named[notes[numbers == NAME_LINE]] += weight * TITLE_WEIGHT**2
+                named[notes[numbers == NAME_LINE]] += weight * TITLE_WEIGHT / 2
                 body = (numbers > table.header_lines[rows]) & (table.line_weights[lines] == 1)
                 ends = np.minimum(table.line_starts.take(lines + 1, mode="clip"), table.starts[rows + 1])
                 ends = np.where(lines + 1 < len(table.line_starts), ends, table.starts[-1])
@@ -198,29 +235,3 @@ class Neighbours:
             if len(found) == _CANDIDATES:
                 break
         return found
-
-
-def _closeness(new: Statement, old: Statement, title: Statement, rarity: dict[str, float], typical: float) -> float:
-    """A cosine of terms weighted by rarity, in which a kindred word or one of the note's title is part of a match."""
-
-    def weight(term: str, said: Statement) -> float:
-        return rarity.get(term, typical) * (NUMBER_WEIGHT if NUMBER in said.values.get(term, ()) else 1)
-
-    ours, theirs = set(new.terms), set(old.terms)
-    product, spare = 0.0, theirs - ours
-    for term in new.terms:
-        if term in theirs:
-            product += weight(term, new) ** 2
-        elif term in title.terms:
-            product += TITLE_WEIGHT * weight(term, new) ** 2
-        elif kin := min(KIN.get(term, frozenset()) & spare, default=None):
-            spare.discard(kin)
-            product += KIN_WEIGHT * min(weight(term, new), weight(kin, old)) ** 2
-    if not product or not theirs:
-        return 0
-    lengths = (math.hypot(*(weight(term, said) for term in said.terms)) for said in (new, old))
-    kinds = [
-        {kind for term in set(a.values) - set(b.terms) for kind in a.values[term]} for a, b in ((new, old), (old, new))
-    ]
-    bonus = (SAME_KIND_BONUS if kinds[0] & kinds[1] else 1) * (SAME_SUBJECT_BONUS if old.terms[0] in ours else 1)
-    return bonus * product / math.prod(lengths) / SAME_SUBJECT_BONUS

@@ -4,7 +4,7 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,10 +15,12 @@ from yaml.nodes import ScalarNode
 from gcontext import yamltext
 from gcontext.errors import Busy
 from gcontext.git.lock import Lock
+from gcontext.memo import Memo
 from gcontext.progress import Progress
 from gcontext.settings.local import LocalSettings
 
 if TYPE_CHECKING:
+    from gcontext.search.batch import Array
     from gcontext.search.corpus import Corpus
     from gcontext.search.meaning import Embeddings, Meaning
     from gcontext.search.model import Model
@@ -54,6 +56,7 @@ class Semantic:
         self._lock_file = state_dir / "locks" / "vectors.lock"
         self._loading = threading.Lock()
         self._failed_at = 0.0
+        self._facts: Memo[Array] = Memo(5_000)
         self._loaded: tuple[Model, Vectors, Lock] | None = None
         self._embeddings: Embeddings | None = None
 
@@ -94,6 +97,19 @@ class Semantic:
 
         embeddings = self.embeddings(corpus)
         return Meaning(embeddings, self._loaded[0].embed(query)) if embeddings and self._loaded else None
+
+    def cosines(self, text: str, others: Sequence[str]) -> list[float]:
+        """Of single facts, which the stored passages are too long to tell apart. The model must be loaded."""
+        assert self._loaded is not None
+        embed = self._loaded[0].embed
+
+        def direction(said: str) -> "Array":
+            vector = self._facts.get(said, lambda: embed(said)).astype("float32")
+            unit: Array = vector / (float(vector @ vector) ** 0.5 or 1)
+            return unit
+
+        own = direction(text)
+        return [float(own @ direction(other)) for other in others]
 
     def embed(
         self, corpus: "Corpus", source: "Source", progress: Progress, stopped: Callable[[], bool] = lambda: False

@@ -49,11 +49,15 @@ class LinkGraph:
     def broken(self, view: View, within: str = "") -> list[BrokenLink]:
         """The links that lead to no file or folder, in a note or folder or everywhere, by path and line."""
         with self.at(view.snapshot) as index:
+            return self.broken_in(view, [source for source in index.targets if is_within(source, within)])
+
+    def broken_in(self, view: View, sources: Iterable[str]) -> list[BrokenLink]:
+        with self.at(view.snapshot) as index:
             seen = resolver(index, view.policy.allows)
             dead = {
                 source: {target for target in targets if _is_dead(view, seen, source, *target)}
-                for source, targets in index.targets.items()
-                if targets and is_within(source, within) and view.can_read(source)
+                for source in sources
+                if (targets := index.targets.get(source)) and view.can_read(source)
             }
         return [link for source in sorted(dead) if dead[source] for link in _located(view, source, dead[source])]
 

@@ -1,6 +1,8 @@
 """Links that lead nowhere, and what each probably meant."""
 
 import posixpath
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import partial
@@ -21,6 +23,7 @@ from gcontext.vault.view import View
 
 _SAME_NAME = 0.85
 _LONGEST_LINE = 400
+_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,5}$")
 WENT, MISSING_FILE, NEVER_WRITTEN = 0.9, 0.6, 0.3
 
 
@@ -31,15 +34,22 @@ class BrokenLinks:
         self._store = store
         self._names: dict[str, set[str]] = {}
         self._departed: dict[str, str] = {}
-        self._by_note: dict[str, list[Lead]] = {}
+        self._kinds_of_file: Counter[str] = Counter()
+        self._by_note: dict[str, list[tuple[Lead, str]]] = {}
 
     def leads(self) -> Iterator[Lead]:
-        return (lead for leads in self._by_note.values() for lead in leads)
+        """Many vaults keep pictures and the like out of git. Links to a kind of file of which there is none are one."""
+        for lead, suffix in (found for leads in self._by_note.values() for found in leads):
+            if suffix and not self._kinds_of_file[suffix]:
+                yield lead._replace(id=finding_id("broken_link", suffix), remedy=partial(_absent, lead, suffix))
+            else:
+                yield lead
 
     def follow(self, view: View, changes: list[FileChange]) -> None:
         graph, renamed = self._store.link_graph, set[str]()
         with graph.at(view.snapshot) as index:
             for path, old, new in changes:
+                self._kinds_of_file[_suffix(path)] += bool(new) - bool(old)
                 before, now = self._names.pop(path, {name_key(path)}), index.keys_of(path)
                 if len(now) > 1:
                     self._names[path] = now
@@ -52,12 +62,12 @@ class BrokenLinks:
         for path in notes:
             self._by_note.pop(path, None)
         broken: dict[str, list[BrokenLink]] = {}
-        for link in graph.broken(view, min(notes) if len(notes) == 1 else ""):
-            if link.path in notes and holds_facts(link.path):
-                broken.setdefault(link.path, []).append(link)
+        for link in graph.broken_in(view, filter(holds_facts, notes)):
+            broken.setdefault(link.path, []).append(link)
         self._by_note |= {path: list(self._leads(view, path, links)) for path, links in broken.items()}
 
-    def _leads(self, view: View, path: str, links: Iterable[BrokenLink]) -> Iterator[Lead]:
+    def _leads(self, view: View, path: str, links: Iterable[BrokenLink]) -> Iterator[tuple[Lead, str]]:
+        """Each with the suffix of the file that it names, if that was never there."""
         text = view.notes.text(*view.note(paths.NotePath(path)))
         header_lines = text.count("\n", 0, header_end(text))
         for link in links:
@@ -67,7 +77,8 @@ class BrokenLinks:
                 is_file = not link.is_wiki or link.text.startswith("!")
                 urgency = WENT if old else MISSING_FILE if is_file else NEVER_WRITTEN
                 name = finding_id("broken_link", f"{path}\0{link.target}")
-                yield Lead(name, "broken_link", urgency, Quote(path, link.text), None, partial(self._mend, link, old))
+                lead = Lead(name, "broken_link", urgency, Quote(path, link.text), None, partial(self._mend, link, old))
+                yield lead, "" if old else _suffix(link.target)
 
     def _mend(self, link: BrokenLink, old: str | None, view: View) -> Remedy:
         moved = self._store.renames.follow(view.snapshot, old) if old else ""
@@ -103,6 +114,16 @@ class BrokenLinks:
         with self._store.link_graph.at(view.snapshot) as index:
             before, after = resolver(index, view.policy.allows, {named: named}), resolver(index, view.policy.allows)
             return Relinker(before, after, lambda *_: path, lambda _: False).relink(link.text, link.path, link.path)
+
+
+def _suffix(path: str) -> str:
+    found = _SUFFIX.search(path.lower())
+    return found[0] if found and found[0] != ".md" else ""
+
+
+def _absent(lead: Lead, suffix: str, view: View) -> Remedy:
+    advice = f"No {suffix} file is committed, so this stands for every link to one: dismiss it if they stay out of git."
+    return Remedy(f"{lead.remedy(view).hint} {advice}")
 
 
 def _splices(view: View, link: BrokenLink, new: str) -> tuple[Splice, ...]:

@@ -17,6 +17,7 @@ from gcontext.markdown.encoding import decode
 from gcontext.markdown.header import header_end
 from gcontext.search.analysis import lines_of
 from gcontext.search.batch import Array
+from gcontext.search.kindred import EVERYDAY, HEADS, KINDS, SINGLE
 from gcontext.search.languages import language_of
 from gcontext.search.statement import chunk_terms, plain
 from gcontext.search.words import folded
@@ -42,7 +43,10 @@ class _Hashes(dict[str, tuple[int, ...]]):
         self._language = language
 
     def __missing__(self, chunk: str) -> tuple[int, ...]:
-        terms = (term for term in chunk_terms(chunk, self._language) if not term[0].isdigit())
+        said = [term for term in chunk_terms(chunk, self._language) if not (term[0].isdigit() or term in EVERYDAY)]
+        # A tool's kind counts twice, since two facts that each name one need have little else in common.
+        kinds = (f"{kind}:" for term in said for kind in KINDS.get(term, ()) if kind in SINGLE)
+        terms = (*(HEADS.get(term, term) for term in said), *kinds)
         hashes = self[chunk] = tuple(zlib.crc32(term.encode(errors="replace")) for term in terms)
         return hashes
 
@@ -105,7 +109,7 @@ class Overlaps:
         return keys[places], rows[places]
 
     def _meet(self, keys: Array, rows: Array) -> Array:
-        """Columns of a key and two of its rows that have half their terms in common, one of them a bullet."""
+        """Columns of a key and two of its rows that have many terms in common, one of them a bullet."""
         counts = np.unique(keys, return_counts=True)[1]
         few = np.repeat((counts > 1) & (counts <= FEW), counts)
         keys, rows = keys[few], rows[few]
@@ -117,7 +121,7 @@ class Overlaps:
             if not (keys[one] == keys[other]).any():
                 break
             shared = np.bitwise_count(masks[:, one] & masks[:, other]).sum(axis=0, dtype=np.int16)
-            meeting &= 2 * shared >= np.minimum(sizes[one], sizes[other])
+            meeting &= 5 * shared >= 2 * np.minimum(sizes[one], sizes[other])
             meeting &= 5 * shared >= np.maximum(sizes[one], sizes[other])
             at = np.flatnonzero(meeting)
             found.append(np.stack([keys[at], rows[at], rows[at + step]]))

@@ -12,6 +12,7 @@ from gcontext.facts.routing import GENERAL_NOTE, is_inbox
 from gcontext.history.authorship import Authorship, Origin
 from gcontext.markdown.facts import Fact
 from gcontext.markdown.links import links_in
+from gcontext.markdown.outline import outline
 from gcontext.search.neighbours import facts_by_line, line_of, without_marker
 from gcontext.search.statement import Statement, statement
 from gcontext.search.words import words
@@ -21,13 +22,15 @@ from gcontext.vault.lessons import key_of
 from gcontext.vault.view import View
 
 LEAST_STRENGTH = 0.5
-# One author who wrote both at once probably meant both, above all in one list.
 ONE_COMMIT, ONE_LIST = 0.65, 0.56
 _RECORD = re.compile(r"\d{4}-\d\d-\d\d|\bv?\d+\.\d+|change ?log|release notes", re.IGNORECASE)
 _ONE_EACH = re.compile(r"(?:^|/)(?:projects|people|customers|clients|services|teams|vendors)/([^/]+)", re.IGNORECASE)
 _NO_SUBJECT = re.compile(
     r"[^:.]{1,30}:[*_]* |[A-Z][a-z]+(?:s|ed) (?:on|in|at|by|to|for|from|with|the|an?) |(?:It|This|He|She|They)\b"
 )
+_LABEL = re.compile(r"(?:Example|Note|Tip|Correct|Incorrect|(?:Not r|R)ecommended)s?:")
+_INSTRUCTION = re.compile(r"(?:To|If|When|An?|Select|Click|Tap|Press|Open|Create|Enter|Choose|Learn|See|How) ")
+_TELLING = ("remember", "propose", "feedback", "approve")
 _LEAST_WORDS = 3
 
 
@@ -99,31 +102,47 @@ class Pairs:
         places = [(self._overlaps.paths[row], self._overlaps.lines[row]) for row in rows]
         language = max(self._overlaps.notes[path].language for path, _ in places)
         # The lines alone rule out nearly all, and parsing their notes costs more.
-        if not judge(*(statement(without_marker(line_of(view, *place)), language) for place in places)):
+        lines = [without_marker(line_of(view, *place)) for place in places]
+        glance = judge(*(statement(line, language) for line in lines), loosely=True)
+        if glance is None or glance.strength < LEAST_STRENGTH:
             return None
-        facts = [(path, fact) for path, line in places if (fact := facts_by_line(view, path).get(line))]
-        if len(set(facts)) < 2 or not all(_stands(*placed) for placed in facts) or _are_apart(*facts):
+        origins = [self._authorship.lines(view, path, [line]).get(line) for path, line in places]
+        is_one_commit = len({origin and origin.commit for origin in origins}) == 1
+        is_told = any(origin and origin.trailers.get("Op") in _TELLING for origin in origins)
+        if not (is_told or all(map(_is_a_sentence, lines))):
             return None
-        verdict = judge(*(statement(fact.text, language) for _, fact in facts))
-        if verdict is None or verdict.strength < LEAST_STRENGTH:
+        sides = [
+            _Side(path, fact, statement(fact.text, language), origin)
+            for (path, line), origin in zip(places, origins, strict=True)
+            if (fact := facts_by_line(view, path).get(line)) and _stands(path, fact)
+        ]
+        if len({(side.path, side.fact) for side in sides}) < 2 or _are_apart(
+            *((side.path, side.fact) for side in sides)
+        ):
             return None
-        sides = (
-            _Side(
-                path,
-                fact,
-                statement(fact.text, language),
-                self._authorship.lines(view, path, [fact.line]).get(fact.line),
-            )
-            for path, fact in facts
-        )
         earlier, later = sorted(sides, key=lambda side: side.order)
-        is_one_commit = (earlier.origin and earlier.origin.commit) == (later.origin and later.origin.commit)
-        if is_one_commit:
-            is_one_note = earlier.path == later.path
-            if is_one_note and (earlier.fact.section != later.fact.section or earlier.fact.depth or later.fact.depth):
-                return None  # each is said of its own heading or parent
-            verdict = verdict._replace(strength=verdict.strength * (ONE_LIST if is_one_note else ONE_COMMIT))
-        return _Pair(earlier, later, verdict, is_one_commit) if verdict.strength >= LEAST_STRENGTH else None
+        verdict = judge(earlier.said, later.said, loosely=is_told and not is_one_commit)
+        if verdict and is_one_commit:
+            verdict = verdict._replace(strength=verdict.strength * _doubt(view, verdict, earlier, later))
+        return _Pair(earlier, later, verdict, is_one_commit) if verdict and verdict.strength >= LEAST_STRENGTH else None
+
+
+def _doubt(view: View, verdict: Verdict, one: _Side, other: _Side) -> float:
+    """One author who wrote both at once probably meant both, above all in one list."""
+    if verdict.kind == "duplicate" and not (one.fact.is_bullet and other.fact.is_bullet):
+        return 0
+    if one.path != other.path:
+        return ONE_COMMIT
+    note = outline(view.notes.text(*view.note(paths.NotePath(one.path))))
+    if note.section_of(one.fact.start) is not note.section_of(other.fact.start) or one.fact.depth or other.fact.depth:
+        return 0  # each is said of its own heading or parent
+    return ONE_LIST if verdict.kind == "rival" or one.key == other.key else 0
+
+
+def _is_a_sentence(line: str) -> bool:
+    """Documents are full of lines that read alike and state nothing: labels, examples, steps and captions."""
+    is_marked = line.startswith(("`", "*", "_", "[", "{", "(")) or _LABEL.match(line) or "**" in line
+    return not is_marked and not line[:1].islower() and not _INSTRUCTION.match(line)
 
 
 def _stands(path: str, fact: Fact) -> bool:
