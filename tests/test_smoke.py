@@ -30,7 +30,8 @@ RUSSIAN = "# Печь\n\n- Обжиг керамики начинается во
 
 def test_every_module_loads():
     names = [module.name for module in pkgutil.walk_packages(gcontext.__path__, "gcontext.")]
-    assert all(import_module(name) for name in names if not name.endswith("__main__"))
+    left_out = ("gcontext.__main__", "gcontext.search.model")  # one runs, and the other needs the semantic extra
+    assert all(import_module(name) for name in names if name not in left_out)
 
 
 @pytest.mark.parametrize("suffix", SOURCES)

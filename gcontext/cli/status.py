@@ -8,12 +8,14 @@ from gcontext.capture.pipeline import inbox_status
 from gcontext.connections.service import Connections
 from gcontext.errors import GcontextError
 from gcontext.githooks.install import Hooks
+from gcontext.history.fallen import fallen_commits
 from gcontext.history.removals import removed_by_hand
 from gcontext.redaction.secrets_file import SECRETS_FILE
 from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.sync.state import sync_status
 from gcontext.vault.dangling import describe_broken
 from gcontext.vault.held import held_paths
+from gcontext.vault.out_of_reach import out_of_reach
 
 
 def vault_status(vault: Vault) -> dict[str, Any]:
@@ -38,6 +40,10 @@ def vault_status(vault: Vault) -> dict[str, Any]:
         problems.append({"path": SECRETS_FILE, "problem": f"TRACKED BY GIT, so every clone has it. {hint}"})
     problems += [{"path": path, "problem": problem} for path, problem in held_paths(store, tip)]
     redact = store.redactor()
+    problems += [{"path": redact(path), "problem": why} for path, why in out_of_reach(vault.repository, tip)]
+    for fallen in fallen_commits(vault.repository, vault.ref):
+        problem = f"{fallen.commit.id[:12]} {fallen.problem}. {fallen.hint}"
+        problems.append({"path": redact(fallen.changes[0].path), "problem": problem})
     overview = Connections(vault).overview(vault.owner())
     return state | {
         "notes": len(summaries),

@@ -129,6 +129,10 @@ class Objects:
             return True
         return self._filters.opened(blob, self.stored(blob)) is not None
 
+    def keys(self) -> list[str]:
+        """The git-crypt keys that this node has. A cache of what files say holds only while these stay the same."""
+        return sorted(self._filters.keys())
+
     def require_readable(self, path: str, blob: str) -> None:
         if not self.is_readable(blob):
             raise unopened(path, self.stored(blob))

@@ -81,7 +81,7 @@ class Repository(Refs):
         self.git_config = GitConfig(folder, self.git_dir, common_dir)
         self.filters = Filters(self.git_dir, common_dir, self.git_config)
         self.signer = Signer(folder, self.git_config)
-        self._unreferenced = Unreferenced(common_dir)
+        self._unreferenced = Unreferenced(common_dir, self.state_dir / "scratch")
         self.objects: Objects = Objects(
             self._raw, self.filters, lambda tree, edits: self.filtering(tree, edits), self.signer, self._unreferenced
         )

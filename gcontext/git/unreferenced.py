@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pygit2
 
+from gcontext.files import replace, write_atomically
 from gcontext.git.command import FLUSHED, run_git
 
 _ATTEMPTS = 4
@@ -28,7 +29,8 @@ class _Written(threading.local):
 class Unreferenced:
     """A copy of what each thread has written and not yet made safe."""
 
-    def __init__(self, common_dir: Path) -> None:
+    def __init__(self, common_dir: Path, scratch: Path) -> None:
+        self._scratch = scratch
         self._common_dir = common_dir
         self._written = _Written()
 
@@ -51,9 +53,21 @@ class Unreferenced:
 
         One that is running may have listed these objects for deletion, but only as loose ones or in older packs.
         """
-        if self._written.objects and self._is_collecting():
-            run_git(self._common_dir, *FLUSHED, "index-pack", "--stdin", stdin=self._as_pack())
-        self.restore(odb)
+        try:
+            if self._written.objects and self._is_collecting():
+                self._add_pack()
+        finally:
+            self.restore(odb)
+
+    def _add_pack(self) -> None:
+        """It is made elsewhere, since a gc also deletes the temporary files in git's own folders."""
+        data = self._as_pack()
+        pack, packs = self._scratch / f"pack-{data[-20:].hex()}.pack", self._common_dir / "objects" / "pack"
+        write_atomically(pack, data, mode=0o644)
+        run_git(self._common_dir, *FLUSHED, "-c", "pack.writeReverseIndex=false", "index-pack", str(pack))
+        packs.mkdir(exist_ok=True)
+        for file in (pack, pack.with_suffix(".idx")):  # an index without its pack would be cleared away
+            replace(file, packs / file.name)
 
     def _is_collecting(self) -> bool:
         try:

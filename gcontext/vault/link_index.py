@@ -33,6 +33,7 @@ class LinkIndex:
         self._file = file
         self._redact = redact
         self._tree: str | None = None
+        self._keys: list[str] = []
         self._unsaved = 0
         self._aliases: dict[str, list[str]] = {}
         self.targets: dict[str, Targets] = {}
@@ -46,7 +47,9 @@ class LinkIndex:
 
     def follow(self, snapshot: Snapshot) -> None:
         """Reads only the notes that differ from the last tree."""
-        if self._tree is None or not self._objects.exists(self._tree):
+        keys = self._objects.keys()
+        if self._tree is None or keys != self._keys or not self._objects.exists(self._tree):
+            self._keys = keys
             self._load()
         # A failure part of the way leaves no tree, so that the next call starts afresh.
         tree, self._tree = self._tree, None
@@ -96,7 +99,8 @@ class LinkIndex:
         self._clear()
         saved = read_json(self._file)
         try:
-            if saved.get("version") == _VERSION and self._objects.exists(saved["tree"]):
+            is_current = (saved.get("version"), saved.get("keys", [])) == (_VERSION, self._keys)
+            if is_current and self._objects.exists(saved["tree"]):
                 for path, targets in saved["targets"].items():
                     self._add(path, [(to, is_wiki) for to, is_wiki in targets], saved["aliases"].get(path, []))
                 self._tree = saved["tree"]
@@ -112,4 +116,4 @@ class LinkIndex:
         self._unsaved = 0
         state = {"version": _VERSION, "tree": self._tree, "targets": self.targets, "aliases": self._aliases}
         with suppress(OSError):
-            write_atomically(self._file, json.dumps(state).encode(), durable=False)
+            write_atomically(self._file, json.dumps(state | {"keys": self._keys}).encode(), durable=False)

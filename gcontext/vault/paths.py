@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from gcontext import limits
 from gcontext.errors import InvalidPath, ReservedPath, clip
-from gcontext.names import fold
+from gcontext.names import fold, suits_windows
 
 NotePath = NewType("NotePath", str)
 FolderPath = NewType("FolderPath", str)
@@ -24,9 +24,6 @@ _MAINTAINED = {fold(name) for name in (MAP, CHANGELOG, FOLDER_INDEX, *POINTERS)}
 # Clients obey some of these unasked, so a fact must never land in one.
 _RESERVED = {"historical_archive.md", "claude.md", "claude.local.md", "gemini.md", "agents.override.md"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ud800-\udfff]")
-_NOT_ON_WINDOWS = re.compile(
-    r'[<>:"|?*]|[ .]$|^(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\.|$)|^git~\d$', re.IGNORECASE
-)
 _NOT_IN_A_NAME = re.compile(r'[<>:"|?*/\\\[\]^]|(?<!\w)#')
 _STEM_CHARS = 60
 _EXAMPLE = "Use a path inside the vault, such as projects/alpha.md."
@@ -108,7 +105,7 @@ def note_uri(path: str) -> str:
 def check_portable(path: str) -> None:
     """A new name must be one that every clone can check out."""
     for part in path.split("/"):
-        if _NOT_ON_WINDOWS.search(part):
+        if not suits_windows(part):
             raise InvalidPath(
                 f"Windows can't check out the name '{clip(part)}'",
                 'Avoid < > : " | ? *, a final dot or space, and device names such as CON.',

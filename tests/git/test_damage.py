@@ -135,6 +135,7 @@ def test_commits_that_fell_off_are_reported_and_put_back(folder, command):
     git(folder, "reset", "-q", "--hard", "HEAD~2")
     commit_files(folder, {"projects/glaze.md": "# Glaze\n"})
     assert [(fault.check, fault.commit) for fault in verify(folder).faults] == [("fallen", id) for id in fallen]
+    assert f"{fallen[0][:12]} was acknowledged, and has fallen off" in command(folder, "status")[1]
     assert command(folder, "verify", "--repair")[0] == 0
     vault = Vault(folder)
     facts = [credit.describe() for credit in vault.provenance.why(vault.owner(), NOTE)]

@@ -27,6 +27,10 @@ def all_objects(folder):
     return subprocess.run(command, capture_output=True, check=True).stdout.lower()
 
 
+def backlinks(node, path):
+    return node.vault.link_graph.backlinks(node.store.view(node.owner), path)
+
+
 def clean(node):
     return node.git("status", "--porcelain") == ""
 
@@ -37,7 +41,7 @@ def encrypted(tmp_path_factory):
     Vault.init(top / "here")
     git(top / "here", "crypt", "init")
     git(top / "here", "crypt", "export-key", "../key")
-    commit_files(top / "here", {".gitattributes": RULES, PAY: "# Pay\n\n- The canary earns 100.\n"})
+    commit_files(top / "here", {".gitattributes": RULES, PAY: "# Pay\n\n- The canary earns 100, says [[SOUL]].\n"})
     git(top, "clone", "-q", "--bare", "here", "remote.git")
     git(top / "here", "remote", "add", "origin", "../remote.git")
     return top
@@ -68,7 +72,7 @@ def test_no_write_stores_the_words_of_an_encrypted_note(crypt):
     assert b"canary" not in all_objects(here.folder) + all_objects(crypt.remote)
     assert (
         here.folder / PAY
-    ).read_text() == "# Pay\n\n- The canary earns 100.\n\n## Notes\n\n- The canary is on leave.\n"
+    ).read_text() == "# Pay\n\n- The canary earns 100, says [[SOUL]].\n\n## Notes\n\n- The canary is on leave.\n"
     assert "on leave" in vault.read(agent, PAY) and PAY in str(vault.search(agent, "leave"))
     assert vault.provenance.why(owner, PAY, "leave")[0].describe()["agent"] == "tester"
     assert clean(here) and verify(here.folder).faults == []
@@ -76,8 +80,10 @@ def test_no_write_stores_the_words_of_an_encrypted_note(crypt):
 
 def test_two_unlocked_clones_merge_an_encrypted_note(crypt):
     here, there = crypt.here, crypt.clone()
-    assert there.vault.folder_index(there.owner, "private")
+    assert "Pay" not in there.vault.folder_index(there.owner, "private")
+    assert backlinks(there, "SOUL.md") == []
     there.git("crypt", "unlock", "../key")
+    assert backlinks(there, "SOUL.md") == [PAY]
     here.write("A canary is hired.", path=PAY)
     there.write("A canary is paid.", path=PAY)
     for node in (here, there, here):
@@ -177,3 +183,8 @@ def test_large_files_reach_other_clones_whole(tmp_path, monkeypatch, command):
     assert here.vault.read(here.owner, "long.md").count("It grew") == 2
     assert here.git("cat-file", "-p", "main:long.md").startswith("version https://git-lfs")
     assert clean(here) and clean(there) and verify(there.folder).faults == []
+
+    here.commit({"c.png": PICTURE * 3})
+    here.sync()
+    shutil.rmtree(tmp_path / "remote.git" / "lfs")
+    assert "Git LFS could not download c.png" in there.problem() and clean(there) and there.head != here.head

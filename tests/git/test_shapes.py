@@ -112,7 +112,8 @@ def test_a_shallow_clone_works_and_says_what_it_lacks(here, remote, tmp_path, co
 def test_a_submodule_is_named(here, remote, command):
     here.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", str(remote), "shared")
     here.git("commit", "-qm", "Add shared notes")
-    assert "shared: a submodule, whose notes are not served" in command(here.folder, "init")[1]
+    for name in ("init", "status"):
+        assert "shared: a submodule, whose notes are not served" in command(here.folder, name)[1]
     with pytest.raises(InvalidPath, match="shared is a git submodule"):
         here.write("Inside.", path="shared/new.md")
 
