@@ -136,12 +136,12 @@ class Trail:
         went = {source.path for source in arrivals.values() if source}
         left = {path: source for path, source in gone.items() if path not in went}
         unexplained = {path: blob for path, blob in created.items() if path not in arrivals}
-        names = {_name(path): source for path, source in left.items()}
-        arrivals |= {path: names[_name(path)] for path in unexplained if _name(path) in names}
+        arrivals |= self._alike(left, unexplained, loosely=True)
         if left:  # it may have been moved onto another note
-            arrivals |= self._alike(left, {path: new for path, (old,), new in changes if old and new})
+            arrivals |= self._alike(left, {path: new for path, (old,), new in changes if old and new}, surely=True)
         if op in _BY_HAND and (rest := {path: blob for path, blob in unexplained.items() if path not in arrivals}):
-            arrivals |= self._alike({**step.lost(), **self._closed_notes(before, needed, rest)}, rest)
+            arrivals |= self._alike(step.lost(), rest)
+            arrivals |= self._alike(self._closed_notes(before, needed, rest, tip), rest)
         for path, source in arrivals.items():
             if source and not (op is None and _is_shared(source, path, before, step.after)):
                 step.receive(path, source, outermost_new(before, path))
@@ -154,20 +154,33 @@ class Trail:
             for path in (path for path in unexplained if path not in arrivals and not before.entry(_folder(path))):
                 step.receive(path, source, outermost_new(before, path))
 
-    def _alike(self, sources: Mapping[str, _Source], files: Mapping[str, str]) -> dict[str, _Source]:
+    def _alike(
+        self, sources: Mapping[str, _Source], files: Mapping[str, str], *, surely: bool = False, loosely: bool = False
+    ) -> dict[str, _Source]:
         blobs = {path: source.blob for path, source in sources.items() if source.blob != _EMPTY}
-        pairs = find_renames(self._repository.objects, blobs, files, surely=True) if blobs and files else {}
+        pairs = find_renames(self._repository.objects, blobs, files, surely=surely, loosely=loosely)
         return {path: sources[old] for old, path in pairs.items()}
 
-    def _closed_notes(self, before: Snapshot, needed: Needed, like: Mapping[str, str]) -> dict[str, _Source]:
-        """Those with the name or the bytes of one of `like`. A move that is made in pieces can begin with a copy."""
-        names, blobs = set(map(_name, like)), set(like.values())
-        return {
-            path: _Source(path, blob, _covers(needed, path))
+    def _closed_notes(
+        self, before: Snapshot, needed: Needed, like: Mapping[str, str], tip: Snapshot
+    ) -> dict[str, _Source]:
+        """Those with the bytes of one of `like`, or with its name now or once.
+
+        A move that is made in pieces can begin with a copy, and an editor can save a note again where it used to be.
+        """
+        listed = {
+            path: blob
             for root, role in needed.items()
             if role.rank
             for path, blob in self._listing(before, before.spell(root)).items()
-            if blob in blobs or _name(path) in names
+        }
+        names, blobs = set(map(_name, like)), set(like.values())
+        moves = [move for move in self._renames.departures(tip) if move.to] if listed else []
+        renamed = {_name(str(move.to)) for move in moves if _name(move.path) in names}
+        return {
+            path: _Source(path, blob, _covers(needed, path))
+            for path, blob in listed.items()
+            if blob in blobs or _name(path) in names or _name(path) in renamed
         }
 
     def _listing(self, snapshot: Snapshot, root: str) -> dict[str, str]:
@@ -240,7 +253,10 @@ class _Step:
         parts = path.split("/")
         for origin, role in sorted(source.covers.items()):
             levels = source.path.count("/") - origin.count("/")
-            self.hold("/".join(parts[: max(len(parts) - levels, widest.count("/") + 1)]), role, origin)
+            place = "/".join(parts[: max(len(parts) - levels, widest.count("/") + 1)])
+            # A folder's own entry speaks for a folder that was renamed to it, but not for a note from elsewhere.
+            is_stray = fold(place) in self.stated and (is_in_use(self.after, origin) or origin == fold(source.path))
+            self.hold(path if is_stray else place, role, origin)
 
     def hold(self, path: str, role: Role, origin: str) -> None:
         path, held = fold(path), self.state["held"]

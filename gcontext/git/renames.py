@@ -23,17 +23,24 @@ _ADDRESS = re.compile(rb"(?:(?<=\]\()|(?<=\[\[)|(?<=\]: )|(?<=src=\"))[^\n)\]|\"
 
 
 def find_renames(
-    objects: Objects, gone: Mapping[str, str], new: Mapping[str, str], *, surely: bool = False
+    objects: Objects,
+    gone: Mapping[str, str],
+    new: Mapping[str, str],
+    *,
+    surely: bool = False,
+    loosely: bool = False,
+    unstored: Mapping[str, bytes] | None = None,
 ) -> dict[str, str]:
-    """New path by old, given the blobs of deleted and of created files.
+    """New path by old, given the blobs of deleted and of created files. `unstored` has those that git lacks.
 
     A pair has the same bytes, or shares half its lines. `surely` asks for the same file name too in the second case.
+    `loosely` takes the same file name as enough.
     """
 
     @cache
     def lines(blob: str) -> frozenset[bytes]:
         is_readable = objects.exists(blob) and objects.size(blob) <= limits.NOTE_BYTES
-        data = _ADDRESS.sub(b"", _without_generated(objects.blob(blob))) if is_readable else b""
+        data = _ADDRESS.sub(b"", objects.blob(blob) if is_readable else (unstored or {}).get(blob, b""))
         said = {line.strip() for line in data.splitlines()} - {b"", b"---"}
         # A title changes along with the name, and the same headings prove little.
         return frozenset({line for line in said if not line.startswith(b"#")} or said)
@@ -56,7 +63,7 @@ def find_renames(
         for old in left:
             candidates = groups.get((_name(old) * by_name, gone[old] * by_bytes), [])
             best = max(candidates[:200], key=partial(likeness, old), default=None)
-            if best is not None and likeness(old, best) >= 0.5:
+            if best is not None and ((loosely and by_name) or likeness(old, best) >= 0.5):
                 renames[old] = best
                 candidates.remove(best)
                 del free[best]

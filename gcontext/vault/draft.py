@@ -146,7 +146,7 @@ class Draft:
                 self._put(path, self._merged(edit, path))
             case Move():
                 self._move(edit, path)
-        if self.change.base and self._files.edited.get(path) is not None and self._opens(edit.path, path):
+        if self._files.edited.get(path) is not None and self._opens(edit, path):
             self.opened.append(path)
 
     def _served(self, path: str, text: str) -> Served:
@@ -239,12 +239,19 @@ class Draft:
             if rival := successor(self._objects, fact, [path, edit.path], base, tip):
                 raise Rival(path, self.redact(fact), self.redact(rival))
 
-    def _opens(self, named: str, path: str) -> bool:
-        """Words written for a closed folder that is gone, policy and all. A folder that is still there was opened."""
-        tip, store = self.view.snapshot, self._store
+    def _opens(self, edit: Edit, path: str) -> bool:
+        """Words written for a closed note that has been shared since, or for a closed folder that is gone, policy and
+        all. A folder that is still there was opened, and a proposal's reviewer sees where its note is now.
+        """
+        tip, store, named = self.view.snapshot, self._store, edit.path
+        if path != named:
+            needed = store.needed(tip) if self.change.base is None or isinstance(edit, Compose) else {}
+            return least_reader(needed, named).rank > least_reader(needed, path).rank
+        if self.change.base is None:
+            return False
         then = store.restrictions(store.repository.snapshot(self.change.base))
         gone = {folder: role for folder, role in then.items() if tip.entry(tip.spell(folder)) is None}
-        return path == named and least_reader(gone, named).rank > least_reader(store.restrictions(tip), path).rank
+        return least_reader(gone, named).rank > least_reader(store.restrictions(tip), path).rank
 
     def _check_path(self, path: str) -> None:
         if self.change.verbatim:

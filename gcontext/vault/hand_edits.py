@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gcontext import limits
 from gcontext.access.moves import HOLDS_TRAILER, holds_trailer
@@ -10,7 +11,8 @@ from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.files import write_atomically
 from gcontext.git.checkout import Checkout, CheckoutBusy
 from gcontext.git.message import GCONTEXT, Identity, Message
-from gcontext.git.objects import Snapshot
+from gcontext.git.objects import Snapshot, blob_id
+from gcontext.git.renames import find_renames
 from gcontext.git.repository import Transaction
 from gcontext.git.status import Uncommitted, uncommitted
 from gcontext.markdown.encoding import decode
@@ -45,6 +47,13 @@ class _Save:
     merged: bytes | None = None
 
 
+class _Lineage(NamedTuple):
+    """`moved` has the path on main of each file that was moved in the checkout."""
+
+    moved: dict[str, str]
+    versions: Versions
+
+
 def is_watched(path: str) -> bool:
     if is_within(path, CONNECTIONS) and path.endswith((".py", "/connection.yaml")):
         return paths.is_servable(path)
@@ -73,7 +82,7 @@ class HandEdits:
             return []
         tip, person = self._store.tip(), self._store.repository.person()
         files = [file for file in uncommitted(checkout) if is_watched(file.path)]
-        saves, _ = self._read(checkout, tip, files, self._versions(tip, files, person), lambda path: True)
+        saves, _ = self._read(checkout, tip, files, self._lineage(checkout, tip, files, person), lambda path: True)
         if self._store.settings.at(tip).settings.autocommit:
             plain, stale = "a running server commits it after 5 s", "a running server merges it with what came since"
         else:
@@ -93,7 +102,7 @@ class HandEdits:
         if not any(is_quiet(file.path) for file in files):
             return None
         author = store.repository.person()
-        known = self._versions(listed_at, files, author)  # reading history is too slow to do under the lock
+        known = self._lineage(checkout, listed_at, files, author)  # reading history is too slow to do under the lock
 
         def change(transaction: Transaction) -> str | None:
             if store.repository.checkout_of(store.ref) is None:
@@ -101,23 +110,18 @@ class HandEdits:
             # Read under the lock: an agent's write may have changed these files since git listed them.
             base = transaction.base
             is_current = all(base.entry(file.path) == listed_at.entry(file.path) for file in files)
-            versions = known if is_current else self._versions(base, files, author)
-            found, waiting = self._read(checkout, base, files, versions, is_quiet)
+            lineage = known if is_current else self._lineage(checkout, base, files, author)
+            found, waiting = self._read(checkout, base, files, lineage, is_quiet)
             saves = {path: save for path, save in found.items() if is_quiet(path) and not save.obstacle}
             if any((saves[file.path].data is None) != file.deleted for file in files if file.path in saves):
                 raise CheckoutBusy("files are being moved in the checkout", "Try again in a moment.")
             for path, save in saves.items():
                 if save.data and save.merged:
+                    lineage.versions.remember(save.data, save.merged)
                     _put_back(checkout, path, save.data, save.merged)
             edits = tuple(Rewrite(path, base.read(path), save.merged or save.data) for path, save in saves.items())
             trailers = {"Op": "edit", HOLDS_TRAILER: holds_trailer(waiting.holds(origins or {}))}
-            commit = self._apply(transaction, Change(edits, author, trailers, follow=False, verbatim=True))
-            for path, save in saves.items():
-                if save.data and save.merged and (entry := transaction.base.entry(path)):
-                    versions.remember(path, save.data, entry.id)
-                elif transaction.base.entry(path) != base.entry(path):
-                    versions.forget(path)
-            return commit
+            return self._apply(transaction, Change(edits, author, trailers, follow=False, verbatim=True))
 
         return store.repository.transact(store.ref, change)
 
@@ -135,17 +139,23 @@ class HandEdits:
                 transaction.commit(outdated, Message("Update the maps", {"Op": "maps"}), GCONTEXT)
         return commit
 
-    def _versions(self, tip: Snapshot, files: Sequence[Uncommitted], person: Identity) -> Versions:
-        changed = [file.path for file in files if not (file.deleted or file.staged) and tip.entry(file.path)]
-        by_people = [path for path in changed if not paths.is_maintained(path)]
-        return Versions(self._store.repository, tip, by_people, person)
+    def _lineage(self, checkout: Checkout, tip: Snapshot, files: Sequence[Uncommitted], person: Identity) -> _Lineage:
+        own = [file for file in files if not (file.staged or paths.is_maintained(file.path))]
+        gone = {file.path: entry.id for file in own if file.deleted and (entry := tip.entry(file.path))}
+        added = (file for file in own if gone and not tip.entry(file.path))
+        contents = {file.path: data for file in added if (data := self._content(checkout, file)[0])}
+        new = {path: blob_id(data) for path, data in contents.items()}
+        moves = find_renames(tip.objects, gone, new, unstored={new[path]: data for path, data in contents.items()})
+        changed = [file.path for file in own if not file.deleted and tip.entry(file.path)]
+        changed += [old for old, path in moves.items() if gone[old] != new[path]]
+        return _Lineage({path: old for old, path in moves.items()}, Versions(self._store, tip, changed, person))
 
     def _read(
         self,
         checkout: Checkout,
         tip: Snapshot,
         files: Sequence[Uncommitted],
-        versions: Versions,
+        lineage: _Lineage,
         is_quiet: Callable[[str], bool],
     ) -> tuple[dict[str, _Save], Waiting]:
         saves = {file.path: _Save(*self._inspect(checkout, file)) for file in files}
@@ -154,8 +164,9 @@ class HandEdits:
             if (save := saves[path]).data is not None and not save.obstacle:
                 save.obstacle = filtering.refusal(tip.tree, path, save.data)
         for path, save in saves.items():
-            if save.data and not save.obstacle and (start := versions.start_of(path, save.data)) is not None:
-                merged = merge_notes(start, tip.read(path), save.data) if paths.is_note(path) else None
+            was = lineage.moved.get(path, path)
+            if save.data and not save.obstacle and (start := lineage.versions.start_of(was, save.data)) is not None:
+                merged = merge_notes(start, tip.read(was), save.data) if paths.is_note(path) else None
                 if merged and not merged.conflicts:
                     save.merged = merged.data
                 else:
@@ -169,10 +180,18 @@ class HandEdits:
         waiting = Waiting(self._store, checkout, tip, files, ready)
         for path, reason in waiting.reasons.items():
             saves[path].obstacle = saves[path].obstacle or reason
+        for path, old in lineage.moved.items():
+            if saves[path].obstacle or saves[old].obstacle or not (is_quiet(path) and is_quiet(old)):
+                for half in (path, old):
+                    saves[half].obstacle = saves[half].obstacle or "one half of a move, whose other half waits"
         return saves, waiting
 
     def _inspect(self, checkout: Checkout, file: Uncommitted) -> tuple[bytes | None, str | None]:
         """The file's content (None if deleted), and what stands in the way of committing it."""
+        data, obstacle = self._content(checkout, file)
+        return data, obstacle if data is None else secret_in(file.path, data, self._store.secrets.known())
+
+    def _content(self, checkout: Checkout, file: Uncommitted) -> tuple[bytes | None, str | None]:
         target = checkout.root / file.path
         if file.staged:
             return None, "staged, so it is yours to commit"
@@ -186,7 +205,7 @@ class HandEdits:
                 parse_settings(data or b"")
             except YamlProblem as problem:
                 return None, f"invalid, {problem}"
-        return data, secret_in(file.path, data, self._store.secrets.known()) if data is not None else None
+        return data, None
 
 
 def _put_back(checkout: Checkout, path: str, saved: bytes, merged: bytes) -> None:

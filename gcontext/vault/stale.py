@@ -1,18 +1,21 @@
 """Which version of a note a person started from. An editor may save text that it loaded before others wrote."""
 
 import hashlib
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from gcontext import limits
 from gcontext.files import write_atomically
-from gcontext.git.message import Identity
+from gcontext.git.message import Identity, Message
 from gcontext.git.objects import Snapshot
 from gcontext.git.plumbing import FIRST_PARENT_DIFFS
-from gcontext.git.repository import Repository
+from gcontext.git.renames import Departure
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import closest
+from gcontext.vault.store import Store
 
 OPEN_DAYS = 3
 """How long a buffer is taken to stay open. Later than that, a save that lacks a line means to delete it."""
@@ -20,6 +23,8 @@ _MOST_BYTES = 64 * limits.MIB
 _MOST_COMPARED = 40_000
 _MOST_PATHSPECS = 200
 _REWORDED = 0.6
+_WEIGHT_OF_REWORDED = 0.75
+"""A line that only resembles another says less about what the person saw than one that is the same."""
 
 
 class _Delta(NamedTuple):
@@ -30,20 +35,29 @@ class _Delta(NamedTuple):
 class Versions:
     """The texts that `person`'s editor may have loaded: each note's versions since their own last edit of it."""
 
-    def __init__(self, repository: Repository, tip: Snapshot, paths: Collection[str], person: Identity) -> None:
+    def __init__(self, store: Store, tip: Snapshot, paths: Collection[str], person: Identity) -> None:
+        repository = store.repository
         self._objects, self._tip = repository.objects, tip
         self._saves = repository.state_dir / "saves"
         self._blobs: dict[str, list[str]] = {path: [] for path in paths}
-        revisions = [str(tip.commit), *(["--", *paths] if len(paths) <= _MOST_PATHSPECS else [])]
-        options = FIRST_PARENT_DIFFS, "--full-history", f"--since={OPEN_DAYS}.days"
-        for raw in repository.git.commits(revisions, *options) if paths else ():
-            commit = repository.commit(raw.id)
-            is_by_hand = len(raw.parents) < 2 and commit.message.trailers.get("Op") in (None, "edit")
-            for path, (old,), new in (change for change in raw.changes if change.path in self._blobs):
-                if not new or (is_by_hand and commit.author.email == person.email):
-                    self._blobs[path] = [new] if new else []
-                else:
-                    self._blobs[path] = [*(self._blobs[path] or ([old] if old else [])), new]
+        if not paths:
+            return
+        moves = _moves_to(store.renames.departures(tip), paths)
+        names = {*paths, *(move.path for move in moves)}
+        origins = {(move.arrival, move.to): move for move in moves}
+        revisions = [str(tip.commit), *(["--", *names] if len(names) <= _MOST_PATHSPECS else [])]
+        for raw in repository.git.commits(revisions, FIRST_PARENT_DIFFS, "--full-history", f"--since={OPEN_DAYS}.days"):
+            is_by_hand = len(raw.parents) < 2 and Message.parse(raw.text).trailers.get("Op") in (None, "edit")
+            is_own = is_by_hand and repository.commit(raw.id).author.email == person.email
+            for path, (old,), new in raw.changes:
+                if not new or path not in names:
+                    continue
+                earlier = (self._blobs.get(path) or [old]) if old else []
+                if move := origins.get((raw.id, path)):  # an editor keeps its buffer through a move
+                    earlier = self._blobs.get(move.path) or [move.blob]
+                if len(raw.parents) > 1:  # to its first parent, a note that this clone moved or made is new
+                    earlier = self._blobs.get(path) or earlier
+                self._blobs[path] = earlier if earlier[-1:] == [new] else [new] if is_own else [*earlier, new]
 
     def start_of(self, path: str, saved: bytes) -> bytes | None:
         """The older text that `saved` was made from. None if it was made from today's, or is to be taken as it is."""
@@ -52,29 +66,41 @@ class Versions:
             return None
         blobs = self._blobs[path] if self._blobs[path][-1:] == [entry.id] else [*self._blobs[path], entry.id]
         blobs = blobs[-max(2, _MOST_BYTES // max(self._objects.size(entry.id), 1)) :]
-        sources: list[bytes | str] = [*self._last_save(path, blobs[0]), *blobs]
+        sources: list[bytes | str] = [*self._last_save(blobs[0]), *blobs]
         if len(sources) < 2:
             return None
         at = _start(list(_deltas(map(self._data, sources))), _lines(saved))
         return None if at == len(sources) - 1 else self._data(sources[at])
 
-    def remember(self, path: str, saved: bytes, merged: str) -> None:
-        """The editor may not reload the blob `merged`. Its next save then starts from `saved`, which no commit has."""
+    def remember(self, saved: bytes, merged: bytes) -> None:
+        """The editor may not reload `merged`. Its next save then starts from `saved`, which no commit has."""
         self._saves.mkdir(mode=0o700, exist_ok=True)
-        write_atomically(self._saves / _name(path), merged.encode() + saved, durable=False)
+        for record in self._saves.iterdir():
+            with suppress(FileNotFoundError):
+                if time.time() - record.stat().st_mtime > OPEN_DAYS * 86_400:
+                    record.unlink()
+        write_atomically(self._record(merged), saved, durable=False)
 
-    def forget(self, path: str) -> None:
-        (self._saves / _name(path)).unlink(missing_ok=True)
-
-    def _last_save(self, path: str, merged: str) -> list[bytes]:
+    def _last_save(self, merged: str) -> list[bytes]:
         with suppress(OSError):
-            record = (self._saves / _name(path)).read_bytes()
-            if record.startswith(merged.encode()):
-                return [record[len(merged) :]]
+            return [self._record(self._data(merged)).read_bytes()]
         return []
+
+    def _record(self, merged: bytes) -> Path:
+        return self._saves / hashlib.sha256(merged).hexdigest()
 
     def _data(self, source: bytes | str) -> bytes:
         return source if isinstance(source, bytes) else self._objects.blob(source)
+
+
+def _moves_to(departures: Sequence[Departure], paths: Collection[str]) -> list[Departure]:
+    into: dict[str | None, list[Departure]] = {}
+    for move in departures:
+        into.setdefault(move.to, []).append(move)
+    found = [move for path in paths for move in into.pop(path, ())]
+    for move in found:  # it grows meanwhile
+        found += into.pop(move.path, ())
+    return found
 
 
 def _start(deltas: Sequence[_Delta], saved: frozenset[str]) -> int:
@@ -86,19 +112,21 @@ def _start(deltas: Sequence[_Delta], saved: frozenset[str]) -> int:
         known |= dict.fromkeys(sorted(delta.added))
     typed, missing = saved - known.keys(), [line for line in known if line not in saved]
     reworded = typed if len(typed) * len(missing) <= _MOST_COMPARED else ()
-    meant = saved | {match for line in reworded for match in closest(line, missing, least=_REWORDED, count=1)}
+    resembling = [set(closest(line, missing, least=_REWORDED, count=len(missing))) for line in reworded]
 
-    latest, size, shared, kept = len(deltas) - 1, 0, 0, 0
-    distances: dict[int, int] = {}
+    latest, size, kept, matches = len(deltas) - 1, 0, 0, [0] * len(resembling)
+    distances: dict[int, float] = {}
     for at, (added, removed) in enumerate(deltas):
         size += len(added) - len(removed)
-        shared += len(added & meant) - len(removed & meant)
         kept += len(added & saved) - len(removed & saved)
+        matches = [had + len(added & like) - len(removed & like) for had, like in zip(matches, resembling, strict=True)]
+        shared = kept + _WEIGHT_OF_REWORDED * sum(map(bool, matches))
         if at >= earliest and kept == size == len(saved):
             return latest  # nothing but others' changes taken back, which is what deleting them on purpose looks like
         if at >= earliest and (shared or not size or at == latest):  # with nothing in common, it was written anew
             distances[at] = size - 2 * shared
-    return min(reversed(distances), key=distances.__getitem__)
+    # In a tie, the newest lines go if that is all the save does, or if it rewords them. Otherwise they stay.
+    return min(reversed(distances) if any(matches) or not typed else distances, key=distances.__getitem__)
 
 
 def _deltas(versions: Iterator[bytes]) -> Iterator[_Delta]:
@@ -110,7 +138,3 @@ def _deltas(versions: Iterator[bytes]) -> Iterator[_Delta]:
 
 def _lines(data: bytes) -> frozenset[str]:
     return frozenset(map(str.strip, decode(data).text.splitlines())) - {""}
-
-
-def _name(path: str) -> str:
-    return hashlib.sha256(path.encode(errors="replace")).hexdigest()

@@ -100,3 +100,43 @@ def test_a_fact_that_was_cut_and_pasted_is_not_reported(save, vault, folder):
     save(START)
     commit_files(folder, {"projects/glaze.md": ADDED})
     assert vault_status(vault)["removed"] == []
+
+
+@pytest.mark.parametrize("is_move_committed", [True, False])
+def test_a_buffer_that_follows_its_note_is_merged_too(save, vault, folder, agent, is_move_committed):
+    moved = (folder / NOTE).rename(folder / "projects/oven.md")
+    if is_move_committed:
+        vault.hand_edits.commit()
+    for day in ("Fridays", "Sundays"):
+        moved.write_text(START + "- Glaze needs two coats\n- " + day + "\n")
+        assert not vault.hand_edits.commit(lambda path: path == NOTE), "half of a move"
+        vault.hand_edits.commit()
+        assert all(fact in vault.read(agent, "projects/oven.md") for fact in (*FACTS, day))
+
+
+def test_a_line_that_resembles_an_unseen_one_does_not_outweigh_one_that_was_replaced(vault, folder, agent):
+    commit_files(folder, {NOTE: START})
+    vault.propose(agent, NOTE, ["Sand is ordered in spring"], replaces=["Clay comes from Devon"])
+    (folder / NOTE).write_text(START + "- Gas is ordered in spring\n")
+    vault.hand_edits.commit()
+    merged = vault.read(agent, NOTE)
+    assert "Sand is" in merged and "Gas is" in merged and "Devon" not in merged
+
+
+@pytest.mark.parametrize(
+    ("typed", "stays"), [("- Clay comes from Dorset\n", False), ("", False), ("- Buy a new trolley\n", True)]
+)
+def test_a_save_that_lacks_both_a_fact_and_its_replacement(vault, folder, agent, typed, stays):
+    commit_files(folder, {NOTE: START})
+    vault.propose(agent, NOTE, ["Clay comes from Cornwall"], replaces=["Clay comes from Devon"])
+    (folder / NOTE).write_text(START.replace("- Clay comes from Devon\n", typed))
+    vault.hand_edits.commit()
+    assert ("Cornwall" in vault.read(agent, NOTE)) == stays and typed in vault.read(agent, NOTE)
+
+
+def test_facts_that_resemble_the_changed_line_stay(vault, folder, agent):
+    commit_files(folder, {NOTE: START})
+    vault.propose(agent, NOTE, ["The kiln fires on Fridays too"])
+    (folder / NOTE).write_text(START.replace("Mondays", "Fridays"))
+    vault.hand_edits.commit()
+    assert vault.read(agent, NOTE) == START.replace("Mondays", "Fridays") + "- The kiln fires on Fridays too\n"
