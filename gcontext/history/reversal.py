@@ -9,11 +9,13 @@ from gcontext.history.commits import LoggedCommit
 from gcontext.history.statements import statements
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import fact_key
+from gcontext.markdown.insertions import cut_out, inserted_bullets
 from gcontext.markdown.lines import split_lines
 from gcontext.markdown.marks import changed_lines, unmarked_lines
 from gcontext.markdown.merge import merge_notes
 from gcontext.markdown.outline import outline
 from gcontext.markdown.splice import replace_bullets
+from gcontext.memo import Memo
 from gcontext.vault import paths
 from gcontext.vault.change import Relink, Rewrite
 from gcontext.vault.rivals import successor
@@ -35,6 +37,7 @@ class Reversal:
         self._unread: list[tuple[LoggedCommit, str, NoteChange]] = []
         self._pastes: dict[str, list[tuple[LoggedCommit, str]]] = defaultdict(list)
         self._cuts: dict[tuple[str, str], list[LoggedCommit]] = defaultdict(list)
+        self._blobs: Memo[bytes] = Memo(4)  # one change's before is the next one's after
         self._undone: set[str] = set()
         self.reversed: list[LoggedChange] = []
         self.settled: list[str] = []
@@ -106,6 +109,8 @@ class Reversal:
             return True
         source = note.moved_from if note.moved_from and note.moved_from[0] in together else None
         before, after = self._data(source[1] if source else note.olds[0]), self._data(note.new)
+        if before and after and not source and self._cut_out(change, path, inserted_bullets(before, after)):
+            return True
         if self._spares_people and (marks := change.event.marks) and not source:
             sides = note.texts.note(note.olds[0]), note.texts.note(note.new)
             if theirs := unmarked_lines(*sides, marks):
@@ -136,6 +141,17 @@ class Reversal:
         is_empty = is_creation and not statements(decode(merged.data or b"").text, ())
         self._notes[path] = None if is_empty else merged.data
         return (self._move_back(path, source[0]) if source else True) and not merged.conflicts
+
+    def _cut_out(self, change: LoggedChange, path: str, bullets: bytes | None) -> bool:
+        """Most changes add bullets that still stand as written. A merge for each of thousands would take minutes."""
+        if not (bullets and (rest := cut_out(self._current(path) or b"", bullets))):
+            return False
+        text, marks = decode(bullets).text, change.event.marks
+        said_again = {fact_key(line[2:]) for line in text.splitlines()} & self._said_later(path)
+        if said_again or (self._spares_people and marks and unmarked_lines("", text, marks)):
+            return False
+        self._notes[path] = rest
+        return True
 
     def _move_back(self, path: str, source: str) -> bool:
         if self._current(source) is not None:
@@ -196,7 +212,7 @@ class Reversal:
         return self._said[path]
 
     def _data(self, entry: Entry | None) -> bytes | None:
-        return self._view.snapshot.objects.blob(entry.id) if entry else None
+        return self._blobs.get(entry.id, lambda: self._view.snapshot.objects.blob(entry.id)) if entry else None
 
 
 def _without_lines(data: bytes | None, lines: set[str]) -> bytes | None:

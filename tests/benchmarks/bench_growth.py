@@ -4,19 +4,29 @@ python -m tests.benchmarks.bench_growth [undo] [proposals] [history] [limits]
 """
 
 import itertools
+import os
 import resource
 import sys
+import time
 from dataclasses import replace
 
 import anyio
 
 from gcontext import Vault
+from gcontext.git.command import run_git
 from gcontext.history.log import Filter
 from gcontext.history.undo import Selection
-from tests.benchmarks.harness import median_ms, report, resident_mb, scratch, timed, timed_async
+from tests.benchmarks.harness import median_ms, report, resident_mb, scratch, timed_async
 from tests.support import call, commit_files, git, http_client, http_server, refusal
 
 _numbers = itertools.count()
+
+
+def timed(work):
+    """Processor time, git's too, which other load on the machine doesn't distort."""
+    before = sum(os.times()[2:4]) + time.process_time()
+    work()
+    return sum(os.times()[2:4]) + time.process_time() - before
 
 
 def fact():
@@ -25,12 +35,22 @@ def fact():
 
 
 def undo(folder, scale):
-    """An agent added a note's facts, ten at a time."""
-    vault = Vault.init(folder)
-    for _ in range(30 * scale):
-        vault.propose(vault.agent("runaway"), "ops/ports.md", [fact() for _ in range(10)])
+    """Each fact of a note came in a commit of its own, nine in ten from the agent. git makes them, to save time."""
+    Vault.init(folder)
+    note, stream = "# Ports\n\n", []
+    for number in range(300 * scale):
+        note += f"- {fact()}\n"
+        message = f"Add\n\nGcontext-Op: propose\nGcontext-Agent: {'runaway' if number % 10 else 'other'}\n"
+        stream.append(
+            f"commit refs/heads/main\ncommitter gcontext <g@example.com> now\ndata {len(message)}\n{message}"
+            + ("" if number else "from refs/heads/main^0\n")
+            + f"M 644 inline ops/ports.md\ndata {len(note)}\n{note}\n"
+        )
+    run_git(folder, "fast-import", "--quiet", "--date-format=now", stdin="".join(stream).encode())
+    git(folder, "reset", "-q", "--hard")
+    vault = Vault(folder)
     seconds = timed(lambda: vault.undo.apply(vault.owner(), Selection(agent="runaway")))
-    assert not (folder / "ops/ports.md").exists()
+    assert (folder / "ops/ports.md").read_text().count("\n- ") == 30 * scale
     return seconds * 1000
 
 
