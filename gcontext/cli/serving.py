@@ -65,6 +65,7 @@ def assemble(vault: Vault, toolsets: Collection[str] = DEFAULT_TOOLSETS, address
         authenticate=lambda token, in_url: vault.tokens.authenticate(token, in_url=in_url, server=base_url),
         is_probe=partial(is_probe, vault.keyring),
         fetch_token=vault.tokens.fetch if vault.strict else None,
+        in_project=vault.projects.enter,
         usage=vault.usage,
     )
     if is_demo(vault):

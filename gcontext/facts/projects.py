@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gcontext import yamltext
+from gcontext import limits, yamltext
 from gcontext.access.caller import Caller, Role
 from gcontext.errors import Conflict, InvalidArgument, NotFound, clip
 from gcontext.git.code import CodeRepository
@@ -16,6 +16,7 @@ from gcontext.vault import paths
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, Rewrite, stored_at
 from gcontext.vault.draft import Draft
+from gcontext.vault.projects import named_project
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
 
@@ -27,6 +28,14 @@ class Projects:
     def list(self, caller: Caller) -> list[Project]:
         view = self._store.view(caller)
         return [project for _, project in sorted(view.settings.projects.items()) if view.policy.allows(project.folder)]
+
+    def enter(self, caller: Caller, name: str) -> Caller:
+        """For a remote caller, which names its project or its remote. A guest has only its folder."""
+        limits.check_length("the project", name, limits.PATH_CHARS)
+        try:
+            return caller if caller.is_guest else replace(caller, project=named_project(self._store.view(caller), name))
+        except NotFound as error:  # to an MCP client, a 404 says that its session has ended
+            raise InvalidArgument(error.cause, error.hint) from None
 
     def add(self, caller: Caller, name: str, folder: Path) -> Project:
         """Tie the code repository around `folder` to a project. A project may have several. Safe to repeat."""

@@ -44,6 +44,7 @@ class Gateway:
 
     `authenticate` turns an HTTP request's token, and whether it came in the URL, into a caller or raises BadToken.
     `fetch_token` may block to ask other nodes about a token that it refused, and says whether to try it again.
+    `in_project` gives the caller as it works in the project that an HTTP request names. It may block.
     `oauth_at` is the server's public address, if it offers OAuth.
     """
 
@@ -53,6 +54,7 @@ class Gateway:
     authenticate: Callable[[str, bool], Caller]
     is_probe: Callable[[str], bool] = lambda header: False
     fetch_token: Callable[[str], bool] | None = None
+    in_project: Callable[[Caller, str], Caller] = lambda caller, name: caller
     oauth_at: str | None = None
     usage: UsageLog | None = None
     resources: Resources | None = None

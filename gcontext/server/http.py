@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import uvicorn
 from anyio import to_thread
@@ -40,6 +40,7 @@ _STATUS = {
     "busy": 503,
 }
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
+PROJECT_HEADER = "Gcontext-Project"
 _HANDSHAKE = ("initialize", "server/discover", "notifications/initialized")
 
 
@@ -95,6 +96,8 @@ class _McpEndpoint:
             body = await _body(request)
             self._gateway.open_calls.notice(caller, body)
             self._throttle(caller, body)
+            if project := request.query_params.get("project") or unquote(request.headers.get(PROJECT_HEADER, "")):
+                caller = await to_thread.run_sync(self._gateway.in_project, caller, project)
         except ClientDisconnect:
             return None
         except GcontextError as error:

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 from gcontext.errors import NotFound, clip
 from gcontext.git.addresses import canonical
 from gcontext.git.code import CodeRepository
+from gcontext.git.command import without_credentials
 from gcontext.names import fold
 from gcontext.settings.projects import PROJECTS, Project, is_project_name
 from gcontext.settings.shared import Settings
@@ -66,7 +67,7 @@ def named_project(view: View, name: str) -> str:
         if folder := view.find_folder(f"{PROJECTS}/{name}"):
             return folder.rpartition("/")[2]
     raise NotFound(
-        f"no project is called {clip(name)}",
+        f"no project is called {clip(without_credentials(name))}",
         "See `gcontext project list`, or run `gcontext project add NAME` in its code repository.",
     )
 

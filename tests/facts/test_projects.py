@@ -1,6 +1,9 @@
 import codecs
+import json
+import subprocess
 from dataclasses import replace
 
+import httpx2
 import pytest
 
 from gcontext import Vault
@@ -8,7 +11,17 @@ from gcontext.access.caller import Role
 from gcontext.errors import Conflict, Forbidden, InvalidArgument, NotFound
 from gcontext.git.addresses import canonical, ssh_aliases
 from gcontext.vault.projects import named_project, project_folder
-from tests.support import cli_json, commit_files, everything_stored, fake_github_token, git, run_cli
+from tests.support import (
+    call,
+    cli_json,
+    commit_files,
+    everything_stored,
+    fake_github_token,
+    git,
+    http_client,
+    http_server,
+    run_cli,
+)
 
 
 def code_repository(folder, remote=None, files=None):
@@ -128,3 +141,34 @@ def test_the_commands(vault, folder, tmp_path):
     (listed,) = cli_json(folder, "project", "list", cwd=api / "src")
     assert (listed["remotes"], listed["current"]) == (["example.com/acme/api"], True)
     assert "no project is called web" in run_cli(folder, "serve", "--stdio", "--project", "web", expect=1).stderr
+
+
+@pytest.mark.anyio
+async def test_an_http_client_names_its_project(vault, owner, folder, tmp_path):
+    vault.projects.add(owner, "api", code_repository(tmp_path / "api", "git@example.com:acme/api.git"))
+    token = vault.tokens.create(owner, "remote").token
+    with http_server(folder) as server:
+        async with http_client(f"{server.url}/mcp?project=API", token) as client:
+            assert (await call(client, "remember", fact="It listens on 8080."))["path"] == "projects/api/Notes.md"
+
+        def chart(project):
+            headers = {"Authorization": f"Bearer {token}", "Accept": "application/json", "Gcontext-Project": project}
+            asked = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "get_master_map"}}
+            return httpx2.post(f"{server.url}/mcp", json=asked, headers=headers, trust_env=False, timeout=60)
+
+        assert "listens on 8080" in chart("https://example.com/acme/api").text
+        assert "listens on 8080" not in chart("").text
+        assert (chart("web").status_code, "no project is called web" in chart("web").text) == (400, True)
+
+
+def test_the_hook_leads_with_the_project_and_the_person(vault, owner, folder, tmp_path):
+    api = code_repository(tmp_path / "api")
+    vault.projects.add(owner, "api", api)
+    both = Vault(folder, working_dir=api, personal=tmp_path / "mine")
+    both.record_lesson(both.agent(), "Migrate first.")
+    both.remember(both.agent(), "I prefer tabs.", scope="personal")
+    run_cli(folder, "connect", "claude-code", "--write", "--scope", "project", "--personal", tmp_path / "mine", cwd=api)
+    hook = json.loads((api / ".claude/settings.local.json").read_text())["hooks"]["SessionStart"][0]["hooks"][0]
+    told = json.dumps({"cwd": str(api / "src")})
+    said = subprocess.run(hook["command"], shell=True, input=told, capture_output=True, text=True).stdout
+    assert said.index("Migrate first.") < said.index("I prefer tabs.") < said.index("# Vault map")

@@ -1,6 +1,6 @@
 import click
 
-from gcontext.cli.context import json_option, open_vault
+from gcontext.cli.context import json_option, open_vault, with_personal
 from gcontext.cli.output import print_write_result, say
 
 
@@ -10,6 +10,7 @@ from gcontext.cli.output import print_write_result, say
 @click.option("--section", help="Move only this section, into a note that may exist.")
 @click.option("--fact", "facts", multiple=True, help="Move only this fact. May be repeated.")
 @click.option("--reason", help="Why, for the log.")
+@with_personal
 @json_option
 def command(path: str, to: str, section: str | None, facts: tuple[str, ...], reason: str | None, as_json: bool) -> None:
     """Move a note, a part of one, a picture or a folder, and mend the links to it.
