@@ -6,7 +6,7 @@ from functools import partial
 
 from gcontext import limits, replies
 from gcontext.access.caller import Caller
-from gcontext.errors import InvalidArgument
+from gcontext.errors import InvalidArgument, NotFound, clip
 from gcontext.facts.map_openings import project_opening
 from gcontext.history.log import History
 from gcontext.markdown.generated import around_block
@@ -109,11 +109,17 @@ class Reader:
         rendered = self._rendered(view, wanted)
         if rendered is not None:
             return Document(wanted, rendered, commit)
+        if not (at or view.find(wanted)) and view.can_read(wanted):
+            self._tell_of_a_move(view, wanted)
         spelled, entry = view.note(wanted)
         text = view.notes.text(spelled, entry)
         if paths.is_maintained(spelled):
             return Document(spelled, _preface(view, spelled), commit)
         return Document(spelled, text, commit, partial(view.notes.summary, entry))
+
+    def _tell_of_a_move(self, view: View, path: NotePath) -> None:
+        if moved := view.find(self._store.renames.follow(view.snapshot, path)):
+            raise NotFound(f"no note at {clip(path)}", f"It has moved to {moved[0]}.")
 
     def _rendered(self, view: View, path: NotePath) -> str | None:
         """A maintained file is never served as committed: that one was written for whoever can read everything."""

@@ -99,14 +99,24 @@ class _Merger:
         """A change to a file that the other side moved belongs at its new path."""
         for mover, other, snapshot in ((ours, theirs, self._ours), (theirs, ours, self._theirs)):
             stranded = {path for path in mover.keys() & other.keys() if other[path].new and not mover[path].new}
-            for path, target in (
-                renames_in(snapshot.objects, snapshot.changes_since(self._base)).items() if stranded else ()
-            ):
-                if path in stranded and target not in other:
+            for path, target in self._moves_on(snapshot).items() if stranded else ():
+                if path in stranded and target in mover and not mover[target].old and target not in other:
                     old, moved, changed = mover[path].old, mover.pop(target).new, other.pop(path).new
                     del mover[path]
                     self._result.edits[path] = None
                     self._merge_file(target, old, *((moved, changed) if mover is ours else (changed, moved)))
+
+    def _moves_on(self, side: Snapshot) -> dict[str, str]:
+        """Each commit knows best: end to end, a note that was also split or rewritten looks like another."""
+        objects, places = side.objects, dict[str, str]()
+        commits = objects.walk([str(side.commit)], hide=[str(self._base.commit)], first_parent=True)
+        for commit in reversed([commit for commit in commits if commit.parents]):
+            moves = renames_in(objects, objects.diff(objects.commit(commit.parents[0]).tree, commit.tree))
+            places = moves | {path: moves.get(to, to) for path, to in places.items()} if moves else places
+        overall = renames_in(objects, side.changes_since(self._base))
+        return {path: to for path, to in places.items() if side.entry(to)} | {
+            path: to for path, to in overall.items() if path not in places and to not in places.values()
+        }
 
     def _obstacle(self, path: str) -> str | None:
         """What they have that is a file where we need a folder, or the reverse."""

@@ -13,7 +13,8 @@ _HOW_TO = """\
 - Find things with `search`, then open a note with `read_context_file` or a folder with `read_folder_readme`."""
 _HOW_TO_WRITE = """
 - Save a durable fact with `propose_context_update`, or with `remember` if you don't know where it goes.
-- When a fact has changed, pass the old one in `replaces`. When you are corrected, call `record_agent_feedback`."""
+- When a fact has changed, pass the old one in `replaces`. When you are corrected, call `record_agent_feedback`.
+- Save a document with `write_note`, and revise any note with `edit_note`."""
 _MORE_NOTES = "- More notes are listed by `read_folder_readme` with an empty `folder`."
 
 

@@ -14,10 +14,10 @@ import anyio
 
 from tests.benchmarks.bench_peer import Peer
 from tests.benchmarks.harness import median_ms, report, scratch, timed_async, write_notes
-from tests.support import call, run_cli, stdio_client, write_files
+from tests.support import call, git, run_cli, stdio_client, write_files
 
 BACKLINKS = (0, 10, 100)
-_ROUNDS = 20
+_ROUNDS, _MOVES = 20, 5
 
 
 def linked_notes(folder, count):
@@ -40,6 +40,8 @@ async def committed(client, tool, **arguments):
 
 async def ours(folder, paths):
     """Median times by name. The calls take turns, so that each meets the same background work."""
+    for command in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Notes"]):
+        git(folder, *command)
     run_cli(None, "init", folder)
     run_cli(folder, "reindex")
     times = {}
@@ -52,7 +54,7 @@ async def ours(folder, paths):
             ):
                 times.setdefault(name, []).append(await timed_async(work))
         for backlinks in BACKLINKS:
-            for turn in range(_ROUNDS):
+            for turn in range(_MOVES):
                 path, to = (f"hubs/hub-{backlinks}-{number}.md" for number in (turn, turn + 1))
                 work = committed(client, "move_note", path=path, to=to)
                 times.setdefault(backlinks, []).append(await timed_async(work))
@@ -79,7 +81,7 @@ async def main(root, sizes, peer, peer_notes):
     found = {size: await ours(root / str(size), linked_notes(root / str(size), size)) for size in sizes}
     small, large = found[sizes[0]], found[sizes[-1]]
     report(f"edit_note / adding a fact, {sizes[-1]:,} notes", large["edit"], large["add"], at_most=1.5)
-    for backlinks in BACKLINKS:
+    for backlinks in BACKLINKS if len(sizes) > 1 else ():
         title = f"A move with {backlinks} backlinks, {sizes[-1]:,} / {sizes[0]:,} notes"
         report(title, large[backlinks], small[backlinks], at_most=2)
     if peer:

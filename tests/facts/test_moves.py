@@ -10,6 +10,7 @@ from gcontext.errors import InvalidPath, NotFound
 from gcontext.history.undo import Selection
 from gcontext.markdown.relinking import Relinker
 from gcontext.markdown.resolving import Resolver, name_key
+from gcontext.sync.tree_merge import merge_histories
 from tests.support import cli_json, commit_files, git, run_cli
 
 NOTE = "projects/adr.md"
@@ -124,6 +125,18 @@ def test_a_write_follows_a_folder_that_moved_but_not_one_that_was_only_emptied(v
         "new/x.md",
         "once/x.md",
     ]
+
+
+def test_an_edit_on_another_clone_follows_a_note_that_was_split_and_moved(vault, agent, folder):
+    base = commit_files(folder, {NOTE: "## S\n\n- One.\n- More.\n\n## T\n\n- Two.\n"})
+    theirs = vault.edit_note(agent, NOTE, [{"old": "Two", "new": "2"}]).commit
+    git(folder, "reset", "--hard", base)
+    vault.move_note(agent, NOTE, "s.md", section="S")
+    ours = vault.move_note(agent, NOTE, "t.md").commit
+    merged = merge_histories(vault.store, ours, theirs)
+    assert (merged.edits["t.md"], merged.edits[NOTE], merged.held) == (b"## T\n\n- 2.\n", None, {})
+    with pytest.raises(NotFound, match=r"has moved to t\.md"):
+        vault.read(agent, NOTE)
 
 
 def test_a_folder_takes_its_policy_along(vault, owner, folder):

@@ -57,6 +57,8 @@ async def test_fetch_resources_and_the_prompt(vault, folder):
                 "tldr": "It runs.",
                 "tags": ["a", "b"],
                 "commit": commit,
+                "links": [],
+                "backlinks": [],
                 "truncated": False,
             },
         }
