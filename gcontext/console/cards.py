@@ -27,6 +27,7 @@ _WORDINGS = {
     "large_removal": ("Large removal", "It deletes a note, or takes out over half of one."),
     "widens_access": ("Widens access", "Its words would reach readers who can't see them now."),
     "rejected_before": ("Rejected before", "A reviewer has turned down the same fact elsewhere."),
+    "needs_review": ("Found by tidy", "It mends something that looked wrong."),
     None: ("Made with git", "This branch was made outside gcontext."),
 }
 _RIVALS = 5
@@ -95,6 +96,7 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     if quarantine.get(visit.caller, proposal.id).commit != proposal.commit:
         raise NotFound("the proposal moved while it was read", "Reload.")
     paths = [proposal.today(change.path) for change in proposal.changes]
+    deleted, backlinks = [row.text for row in rows if row.fate == "deleted"][:20], visit.vault.link_graph.backlinks
     label, explanation = wording(reason_of(proposal))
     redact, described = visit.vault.store.redactor(), proposal.describe()
     # A branch made with git has passed no check for secrets.
@@ -106,7 +108,9 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
             "explanation": explanation,
             "rows": rows[1:] if paths == [proposal.path] else rows,  # the card's heading names that file already
             "paths": paths,
+            "fate": next((row.fate for row in rows if row.kind == "file" and row.text == proposal.path), ""),
             "is_new": snapshot.entry(snapshot.spell(proposal.path)) is None,
+            "backlinks": [source for path in deleted for source in backlinks(visit.view, path) if source not in paths],
             "editable": [redact(fact.text) for path, fact in proposal.added if path == proposal.branch_path],
             "similar": similar,
             "snags": [redact(_snag(error)) for error in snags[:5]],

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from gcontext import clock
+from gcontext.access.policy import is_within
 from gcontext.console.site import Visit
 from gcontext.console.templating import distinct_hues
 from gcontext.history.changes import LoggedChange
@@ -48,25 +49,26 @@ def log(visit: Visit, only: Filter, limit: int, before: str = "") -> Log:
     return _logs.get((visit.cache_key, only, limit, before), read)
 
 
-def log_like(visit: Visit, only: Filter, limit: int, before: str = "") -> Log:
-    """As `log`, but `only.path` may also be a name, or any part of a path."""
+def log_like(visit: Visit, only: Filter, limit: int, before: str = "", folder: str = "") -> Log:
+    """As `log`, but `only.path` may also be a name, or any part of a path. `folder` narrows it further."""
     view, wanted = visit.view, paths.folder_path((only.path or "").strip("/"))
 
     def read() -> Log:
-        if not wanted or view.find(wanted) or view.find_folder(wanted):
-            return log(visit, replace(only, path=wanted), limit, before)
+        if not wanted or (is_within(wanted, folder) and (view.find(wanted) or view.find_folder(wanted))):
+            return log(visit, replace(only, path=wanted or folder), limit, before)
         part = fold(wanted)
         gone = (move.path for move in visit.vault.store.renames.departures(view.snapshot) if view.can_read(move.path))
-        found = {path for path in (*gone, *(path for path, _ in view.walk())) if part in fold(path)}
+        known = (*gone, *(path for path, _ in view.walk()))
+        found = {path for path in known if part in fold(path) and is_within(path, folder)}
         if len(found) < 2:
-            return log(visit, replace(only, path=next(iter(found), wanted)), limit, before)
+            return log(visit, replace(only, path=next(iter(found), paths.join(folder, wanted))), limit, before)
         within = replace(only, path=posixpath.commonpath(list(found)))
         changes = visit.vault.history.changes(view, within, expected=4 * limit, before=before or None)
         matching = (replace(change, asked_for=tuple(named)) for change in changes if (named := found & {*change.paths}))
         page = [change.narrowed() for change in islice(matching, limit + 1)]
         return _page(visit, page[:limit], len(page) > limit)
 
-    return _logs.get((visit.cache_key, "like", only, limit, before), read)
+    return _logs.get((visit.cache_key, "like", only, limit, before, folder), read)
 
 
 def _page(visit: Visit, changes: list[LoggedChange], has_more: bool) -> Log:

@@ -119,7 +119,7 @@ def _block_ids(state: StateCore) -> None:
     previous: dict[int, Token] = {}
     dropping: Token | None = None
     for token in state.tokens:
-        if token.type == "inline" and "^" in token.content and (names := BLOCK_ID.findall(token.content)):
+        if around and token.type == "inline" and (names := BLOCK_ID.findall(token.content)):
             token.content = BLOCK_ID.sub("", token.content).strip()
             item = next((block for block in reversed(around) if block.type == "list_item_open"), None)
             owner = item or around[0]

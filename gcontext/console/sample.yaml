@@ -51,6 +51,9 @@ files:
     | Port engine | Summer | 35 |
     | Mail winch | Summer | 220 |
 
+    > [!warning] Before casting off
+    > Read the ==wind at the mast==, and sign the [[Preflight checklist]].
+
     ## Upkeep
 
     - The port engine needs ten minutes to warm up in frost.
@@ -136,6 +139,9 @@ writes:
   - [2, cursor, decisions/Parcels.md, Decided, Undelivered parcels are held for three loops and then returned.]
   - [2, weather-bot, routes/Lantern Rock.md, Mooring, Mast 1 is closed whenever there is lightning within ten miles.]
   - [2, claude-code, fleet/Thistledown.md, Upkeep, She burns a third less fuel below 600 metres.]
+  - [1, cursor, fleet/Marmalade.md, Upkeep, Her hold takes 550 kg of mail.]
+  - [1, claude-code, routes/Lantern Rock.md, Mooring, Mast 3 only takes ships shorter than 55 metres.]
+  - [1, weather-bot, routes/Northern Loop.md, Winds, The windsock on mast 1 reads 3 knots low.]
   - [0, claude-code, routes/Northern Loop.md, Timetable, Kettle Island now has a second letter box by the ferry steps.]
 
 proposals:

@@ -1,8 +1,9 @@
 """What every page works with: the site that is served, and one person's visit to it."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -60,6 +61,7 @@ class Site:
         synced = self.vault.repository.state_dir / f"{PULL_REQUESTS}.json"
         self.pull_requests: Fresh[dict[str, str | None]] = Fresh([synced], dict)
         self.waiting: Memo[list[Proposal]] = Memo(8)
+        self.checkouts: Memo[Path | None] = Memo(1)
 
     @cached_property
     def templates(self) -> Environment:
@@ -102,6 +104,17 @@ class Visit:
     @property
     def is_reviewer(self) -> bool:
         return self.caller.role is not Role.MEMBER
+
+    @property
+    def is_fetch(self) -> bool:
+        """Whether one of our scripts asks, and not the browser for a page."""
+        return "gcontext-fetch" in self.request.headers
+
+    @cached_property
+    def at_the_code(self) -> Caller:
+        """The caller, with the code repository that the server was started in, against which citations are checked."""
+        projects = tuple(self.view.settings.projects.items())
+        return replace(self.caller, checkout=self.site.checkouts.get(projects, lambda: self.vault.agent().checkout))
 
     @property
     def may_change(self) -> bool:

@@ -14,6 +14,7 @@ from markupsafe import Markup, escape
 from gcontext import __version__, clock
 from gcontext.console.direction import direction
 from gcontext.errors import GcontextError
+from gcontext.vault import paths
 
 _HERE = Path(__file__).parent
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -43,6 +44,7 @@ def environment(url: Callable[..., str]) -> Environment:
     templates.globals |= {"url": url, "static": static, "icon": icon, "version": __version__}
     templates.filters |= {"when": when, "day": day, "counted": counted, "hue": hue, "comma": "{:,}".format}
     templates.filters |= {"with_code": _with_code, "dir": direction, "iso": clock.iso}
+    templates.tests["writable"] = paths.takes_writes
     return templates
 
 

@@ -52,7 +52,8 @@ class WholeNotes:
         then = self._past.view(view, commit_on_main(self._store.repository, view, base.strip()))
         edit = Compose(path, text)
         if found := then.find(path):
-            whole = with_unread(path, then.notes.text(*found), text)
+            # The console's editor has the whole note, so what it leaves out was deleted.
+            whole = text if caller.channel == "console" else with_unread(path, then.notes.text(*found), text)
             edit = Compose(found[0], whole, Stored(found[1].id, found[1].mode))
         return self._submit(caller, intake, "write", [edit], about, then.snapshot.commit)
 

@@ -106,14 +106,20 @@ class Draft:
         return self._files.text(self._files.stored(path)), self._files.text(self._files.content(path))
 
     def diff(self, context: int = 3) -> str:
-        """Unified and redacted."""
+        """Unified and redacted. A moved note has both its paths, and only the lines that differ."""
         redact = self.redact
         lines: list[str] = []
-        for path in sorted(self.files.keys() - {path for path in self.mended if not self.view.can_read(path)}):
-            before, after = (redact(side).splitlines() for side in self.texts(path))
-            old = redact(f"a/{path}") if self._files.stored(path) else "/dev/null"
+        shown = self.files.keys() - {path for path in self.mended if not self.view.can_read(path)}
+        origins = {to: path for path, to in self.moves.items() if {path, to} <= shown and self.files[path] is None}
+        # Words that are about to reach new readers are shown in full.
+        origins = {to: path for to, path in origins.items() if to not in self.opened and not self._files.stored(to)}
+        for path in sorted(shown - {*origins.values()}):
+            origin = origins.get(path, path)
+            before, after = (redact(side).splitlines() for side in (self.texts(origin)[0], self.texts(path)[1]))
+            old = redact(f"a/{origin}") if self._files.stored(origin) else "/dev/null"
             new = "/dev/null" if self.files[path] is None else redact(f"b/{path}")
-            lines += difflib.unified_diff(before, after, old, new, n=context, lineterm="")
+            changed = list(difflib.unified_diff(before, after, old, new, n=context, lineterm=""))
+            lines += changed or ([f"--- {old}", f"+++ {new}"] if origin != path else [])
         return "\n".join(lines)
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Chromium. A test with `page` also fails on an error in the browser's console or a request to another host."""
 
+import re
 import shutil
 from urllib.parse import urlsplit
 
@@ -27,7 +28,7 @@ def tab():
 
 @pytest.fixture
 def page(tab):
-    """`page.expected` lists the HTTP statuses that a test provokes on purpose, which Chromium logs as errors."""
+    """`page.expected` lists the HTTP statuses and network errors that a test provokes, which Chromium logs."""
     page, errors, requested = tab, [], []
     page.expected = []
     page.set_viewport_size({"width": 1100, "height": 700})
@@ -42,5 +43,9 @@ def page(tab):
     yield page
     for event, listener in listeners.items():
         page.remove_listener(event, listener)
-    assert [error for error in errors if not any(f"status of {status}" in error for status in page.expected)] == []
+    assert [
+        error
+        for error in errors
+        if not any(re.search(rf"(status of|net::) ?{cause}", error) for cause in page.expected)
+    ] == []
     assert {urlsplit(url).hostname for url in requested if url.startswith("http")} == {"127.0.0.1"}

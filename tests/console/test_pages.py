@@ -134,7 +134,9 @@ def test_a_note_as_windows_saves_it_renders_like_a_clean_one(console, person):
 
 
 def test_front_matter_is_shown_with_its_links_or_its_fault(console, person):
-    add_files(console, {"head/A.md": '---\nsee: "[[Glazes]]"\n---\n', "head/B.md": "---\ntags: [clay\n---\nStill here"})
+    add_files(
+        console, {"head/A.md": '---\nsee: "[[Glazes]] ^x"\n---\n', "head/B.md": "---\ntags: [clay\n---\nStill here"}
+    )
     assert '<dt>see</dt><dd><a href="/vault/glaze/Glazes.md">' in person.text("/vault/head/A.md")
     assert re.search("front matter can't be read: line.*Still here", person.text("/vault/head/B.md"), re.DOTALL)
 

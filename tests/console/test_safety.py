@@ -151,11 +151,11 @@ def test_a_member_sees_no_trace_of_a_hidden_folder(console, folder):
     vault.propose(vault.agent("accountant"), "payroll/Bonuses.md", ["The zanzibar bonus doubled."])
     vault.share(vault.owner(), "payroll", role=vault.owner().role)
     pages = ["/", "/vault", "/vault/AGENTS.md", "/vault/Changelog.md", "/vault/kiln/Firing.md", "/search?q=glaze"]
-    for path in (*pages, "/activity", "/agents"):
+    for path in (*pages, "/activity", "/agents", "/new"):
         assert "payroll" in owner.text(path)  # which also fills every cache with the owner's sight
         assert not re.search("payroll|zanzibar|accountant|Wages", member.text(path)), path
     routes = ["/vault/%s", "/vault/%s/README.md", "/files/%s/chart.png", "/activity?path=%s"]
-    for route in routes + [f"/{part}/%s/Bonuses.md" for part in ("vault", "versions", "authors")]:
+    for route in routes + [f"/{part}/%s/Bonuses.md" for part in ("vault", "versions", "authors", "edit", "move")]:
         assert owner.get(route % "payroll").status_code == 200
         hidden, missing = member.get(route % "payroll"), member.get(route % "nowhere")
         assert (hidden.status_code, hidden.text.replace("payroll", "nowhere")) == (missing.status_code, missing.text)
@@ -168,6 +168,7 @@ def test_work_in_a_hidden_folder_changes_no_page_for_those_it_is_hidden_from(con
     written = vault.propose(potter, note, ["Cones bend."]).commit
     pages = ["/", "/vault", "/vault/kiln", "/vault/kiln/Links.md", "/vault/AGENTS.md", "/vault/Changelog.md", "/agents"]
     pages += [f"/versions/{note}", f"/authors/{note}", "/search?q=cones", "/quarantine", "/activity"]
+    pages += ["/tidy", "/tidy/count", f"/move/{note}"]
     pages += ["/activity?agent=potter", "/activity/undo?agent=potter", f"/activity/undo?commit={written}"]
 
     def seen(person, path):

@@ -7,7 +7,7 @@ from typing import Any
 from starlette.responses import Response
 
 from gcontext import clock
-from gcontext.console import changelog
+from gcontext.console import catalogue, changelog
 from gcontext.console.diffs import diff_rows
 from gcontext.console.site import Visit
 from gcontext.console.templating import counted
@@ -23,13 +23,14 @@ _previews: Memo[dict[str, Any]] = Memo(8)
 
 
 def changes(visit: Visit) -> Response:
-    filters = {name: visit.text(name) for name in ("agent", "path", "token", "days")}
+    filters = {name: visit.text(name) for name in ("agent", "path", "token", "days", "project")}
     days = visit.number("days", 0)
     since = clock.iso(max(0, time.time() - (days - 1) * clock.DAY))[:10] if days else ""
     only = Filter(agent=filters["agent"], token=filters["token"], path=filters["path"], since=since)
-    log = changelog.log_like(visit, only, PAGE_SIZE, visit.text("before"))
-    chart = changelog.chart(visit)
-    return visit.page("activity.html", log=log, chart=chart, filters=filters, since=since, periods=_PERIODS)
+    project = catalogue.project_folder(visit.view, filters["project"]) or ""
+    log = changelog.log_like(visit, only, PAGE_SIZE, visit.text("before"), project)
+    values = {"filters": filters, "since": since, "periods": _PERIODS, "projects": catalogue.projects(visit.view)}
+    return visit.page("activity.html", log=log, chart=changelog.chart(visit), **values)
 
 
 def _selection(visit: Visit) -> Selection:

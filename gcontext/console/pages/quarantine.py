@@ -8,15 +8,18 @@ from dataclasses import asdict, dataclass
 from starlette.responses import JSONResponse, Response
 
 from gcontext.access.caller import Role
+from gcontext.access.policy import is_within
 from gcontext.console.cards import card, reason_of, wording
 from gcontext.console.paging import paged
 from gcontext.console.site import Visit
 from gcontext.console.templating import counted, sentence
 from gcontext.errors import Conflict, GcontextError, InvalidArgument, Locked, NotFound, TooLarge
+from gcontext.review.proposal import Proposal
 from gcontext.server.tools import Call
+from gcontext.settings.projects import PROJECTS
 
 PAGE_SIZE = 20
-_MOST_AT_ONCE = 100
+_MOST_AT_ONCE, _PROJECTS_SHOWN = 100, 30
 _ROWS_IN_A_LIST, _ROWS_ALONE = 120, 10_000
 _COMMITS_SEARCHED = 1_000
 
@@ -25,10 +28,21 @@ def queue(visit: Visit) -> Response:
     visit.caller.require_person("review proposals", Role.ADMIN)
     reason = visit.text("reason")
     chosen = [item for item in visit.waiting if reason_of(item) == reason] if reason else visit.waiting
+    if project := visit.text("project"):
+        chosen = [item for item in chosen if project in _projects_of(item)]
     shown = paged(chosen, visit.number("page", 1), PAGE_SIZE)
     cards = [made for proposal in shown.items if (made := card(visit, proposal, _ROWS_IN_A_LIST))]
     filters = [(key, wording(key)[0], count) for key, count in _reasons(visit).most_common() if key]
-    return visit.page("quarantine.html", cards=cards, shown=shown, filters=filters, reason=reason, decided=None)
+    values = {"filters": filters, "reason": reason, "projects": _projects(visit).most_common(_PROJECTS_SHOWN)}
+    return visit.page("quarantine.html", cards=cards, shown=shown, decided=None, **values)
+
+
+def _projects_of(proposal: Proposal) -> set[str]:
+    return {path.split("/")[1] for path in proposal.paths if is_within(path, PROJECTS) and path.count("/") > 1}
+
+
+def _projects(visit: Visit) -> Counter[str]:
+    return Counter(name for proposal in visit.waiting for name in _projects_of(proposal))
 
 
 def _reasons(visit: Visit) -> Counter[str | None]:
@@ -96,7 +110,7 @@ def take_back(visit: Visit) -> Response:
             visit.notify(sentence(error), "bad")
     if again:
         visit.notify(f"Waiting again: {counted(len(again), 'proposal')}.")
-    if "gcontext-fetch" in visit.request.headers:
+    if visit.is_fetch:
         cards = [made for item in visit.waiting if item.id in again and (made := card(visit, item, _ROWS_IN_A_LIST))]
         counts = json.dumps(_counts(visit))
         return visit.page(
@@ -106,7 +120,9 @@ def take_back(visit: Visit) -> Response:
 
 
 def _counts(visit: Visit) -> dict[str, object]:
-    return {"waiting": len(visit.waiting), "reasons": {key: count for key, count in _reasons(visit).items() if key}}
+    counts = {key: count for key, count in _reasons(visit).items() if key}
+    counts |= {f"{PROJECTS}/{name}": count for name, count in _projects(visit).items()}
+    return {"waiting": len(visit.waiting), "reasons": counts}
 
 
 def _check_choice(count: int, most: int) -> None:
@@ -135,7 +151,7 @@ def _decide_each(
             raise
         except GcontextError as error:
             outcomes.append(Outcome(name, "failed", sentence(error)))
-    if "gcontext-fetch" in visit.request.headers:
+    if visit.is_fetch:
         return JSONResponse({"outcomes": [asdict(outcome) for outcome in outcomes], **_counts(visit)})
     for message, count in Counter(outcome.message for outcome in outcomes).items():
         done = message == f"{status.capitalize()}."

@@ -1,23 +1,26 @@
 """The search box: the lines that `recall` gives an agent, and below them the other notes that match."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from markupsafe import Markup
 from starlette.responses import Response
 
+from gcontext.citations.citation import Citation
 from gcontext.console import catalogue, obsidian
 from gcontext.console.marking import Marker
 from gcontext.console.pages.notes import framed
 from gcontext.console.site import Visit
+from gcontext.facts.recall.recaller import DEFAULT_CHARS
 from gcontext.facts.recall.result import Excerpt
 from gcontext.history.authorship import Origin
 from gcontext.memo import Memo
 from gcontext.search.snippets import snippet
 from gcontext.search.words import words
 
-_NOTES, _RECALLED_CHARS, _WHOLE_CHARS = 20, 3_000, 600
+_NOTES, _LINES, _WHOLE_CHARS = 20, 5, 600
 _LINE_MARKER = re.compile(r"^(?:\s*(?:[-*+>]|#{1,6}|\[!\w+\][+-]?)(?: +|$))+")
 
 
@@ -30,14 +33,22 @@ class ShownLine(NamedTuple):
 
 
 class ShownNote(NamedTuple):
+    """`folded` are the lines that `recall` adds for context, and any that would crowd out the other notes."""
+
     path: str
     title: Markup
     lines: list[ShownLine]
+    folded: Sequence[ShownLine] = ()
+
+    @classmethod
+    def of(cls, path: str, title: Markup, lines: list[ShownLine]) -> "ShownNote":
+        leading = [line for line in lines if "<mark>" in line.text][:_LINES] or lines[:2]
+        return cls(path, title, leading, [line for line in lines if line not in leading])
 
 
 @dataclass(frozen=True)
 class Answer:
-    """It is not final while the index of words, or that of dates, is being built."""
+    """It is not final while an index is being built, or if it cites code, which changes without the vault."""
 
     recalled: list[ShownNote]
     others: list[ShownNote]
@@ -57,7 +68,7 @@ def search(visit: Visit) -> Response:
         answer = _answers.get(key, lambda: _answer(visit, query, folder))
         if not answer.is_final:
             _answers.forget(key)
-    if "gcontext-fetch" in visit.request.headers:
+    if visit.is_fetch:
         return visit.fragment("vault/results.html", query=query, answer=answer)
     if not query:
         return visit.site.redirect("/vault", find=1)
@@ -67,7 +78,7 @@ def search(visit: Visit) -> Response:
 def _answer(visit: Visit, query: str, folder: str | None) -> Answer:
     marker, sought = Marker(query), [(word, 1.0) for word in words(query)[:40]]
     found = visit.vault.search(visit.caller, query, folder=folder, limit=_NOTES)
-    recalled = visit.vault.recaller.recollect(visit.caller, query, _RECALLED_CHARS, folder)
+    recalled = visit.vault.recaller.recollect(visit.at_the_code, query, DEFAULT_CHARS, folder)
 
     def shown(item: Excerpt) -> ShownLine:
         """It opens at the line that has most of the query."""
@@ -77,17 +88,21 @@ def _answer(visit: Visit, query: str, folder: str | None) -> Answer:
         text = text if len(text) <= _WHOLE_CHARS else snippet(lines[best], sought)
         return ShownLine(item.line + best, marker(text), _plain("".join(item.section[-1:])), item.origin, item.mark)
 
-    notes = [ShownNote(note.path, marker(note.title), [*map(shown, note.excerpts)]) for note in recalled.notes]
+    notes = [ShownNote.of(note.path, marker(note.title), [*map(shown, note.excerpts)]) for note in recalled.notes]
     answered = {note.path for note in notes}
     others = [
         ShownNote(hit.path, marker(hit.title), [ShownLine(hit.line, marker(_plain(hit.snippet)))])
         for hit in found.results
         if hit.path not in answered
     ]
-    is_dated = all(line.origin for note in notes for line in note.lines)
+    origins = [line.origin for note in notes for line in (*note.lines, *note.folded)]
+    will_last = all(origin and not Citation.of(origin.trailers) for origin in origins)
     is_complete = recalled.is_complete and not found.indexing
-    return Answer(notes, others, recalled.is_weak, is_complete, is_complete and is_dated)
+    return Answer(notes, others, recalled.is_weak, is_complete, is_complete and will_last)
 
 
 def _plain(line: str) -> str:
-    return obsidian.plain_text(_LINE_MARKER.sub("", line[:5_000]))
+    words = obsidian.plain_text(_LINE_MARKER.sub("", line[:5_000]))
+    if not words.startswith("|"):
+        return words
+    return " · ".join(cell.strip() for cell in words.split("|") if cell.strip(" :-"))  # a table's row

@@ -2,6 +2,7 @@
 
 export const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 export const byId = (id) => document.getElementById(id);
+export const DRAFTS = "gcontext-draft:";
 
 /** Listen for an event on whatever matches `selector`, now or later. */
 export function on(type, selector, handle) {

@@ -1,5 +1,5 @@
 // Behaviour that any page can ask for with a data attribute.
-import { all, byId, notify, on, parse, shortcuts, submit } from "./common.js";
+import { all, byId, DRAFTS, notify, on, parse, request, shortcuts, submit } from "./common.js";
 import "./live.js";
 
 function swap(page, ids) {
@@ -65,8 +65,19 @@ on("click", "[data-theme-switch]", () => {
   localStorage.setItem("gcontext-theme", root.dataset.theme);
 });
 
+on("submit", "form[action$='/signout']", () => {
+  for (const key of Object.keys(localStorage)) if (key.startsWith(DRAFTS)) localStorage.removeItem(key);
+});
+
 on("mouseover", "time[datetime]", (time) => (time.title = new Date(time.dateTime).toLocaleString()));
 
 if (byId("to-search")) shortcuts({ "/": () => (byId("query") ? byId("query").select() : byId("to-search").click()) });
+
+// A figure that is slow to work out arrives after its page.
+for (const figure of all("[data-number]")) {
+  request(figure.dataset.number)
+    .then(async (response) => (figure.textContent = (await response.json()).toLocaleString("en")))
+    .catch((error) => Object.assign(figure, { textContent: "?", title: error.message }));
+}
 
 for (const notice of all("#notices > p")) setTimeout(() => notice.remove(), 8000);

@@ -44,7 +44,7 @@ on("keydown", "#query, #results a", async (from, event) => {
   if (!step || event.isComposing) return;
   event.preventDefault();
   if (from === box) await settled;
-  const stops = [box, ...all("#results:not([hidden]) a")];
+  const stops = [box, ...all("#results a").filter((link) => link.checkVisibility())];
   if (document.activeElement === from) stops[stops.indexOf(from) + step]?.focus();
 });
 

@@ -18,6 +18,11 @@ class Quote:
     path: str
     text: str
 
+    @property
+    def key(self) -> str:
+        """Tells it from the other side of its finding."""
+        return finding_id(self.path, self.text)
+
 
 @dataclass(frozen=True)
 class Finding:

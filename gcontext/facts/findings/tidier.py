@@ -1,6 +1,7 @@
 """Listing findings, dismissing them, and proposing the remedies that take no judgement."""
 
 import threading
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,7 +11,8 @@ from gcontext import limits, replies
 from gcontext.access.caller import Caller
 from gcontext.access.policy import is_within
 from gcontext.errors import Conflict, InvalidArgument, InvalidPath, NotFound, QuarantineFull, ReservedPath, clip
-from gcontext.facts.findings.finding import KINDS, Finding, Findings, Lead, Quote
+from gcontext.facts.findings.finding import KINDS, Finding, Findings, Lead, Quote, Remedy
+from gcontext.facts.findings.settling import keeping, merging
 from gcontext.facts.findings.sources import CitingLines
 from gcontext.facts.routing import Router
 from gcontext.files import json_bytes
@@ -18,8 +20,9 @@ from gcontext.history.authorship import Authorship
 from gcontext.review.results import WriteResult
 from gcontext.review.submit import Writer
 from gcontext.vault import paths
-from gcontext.vault.change import Rewrite
+from gcontext.vault.change import Edit, Rewrite
 from gcontext.vault.dismissals import DISMISSALS
+from gcontext.vault.intake import Intake
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
@@ -53,16 +56,60 @@ class Tidier:
                 page.append(finding)
         return Findings(tuple(page), len(leads))
 
+    def counts(self, caller: Caller, folder: str | None = None) -> Counter[str]:
+        """By kind."""
+        with self._surveying(caller, folder) as (_, _, leads):
+            return Counter(lead.kind for lead in leads)
+
+    def leads(
+        self, caller: Caller, folder: str | None, kinds: Sequence[str], limit: int, offset: int
+    ) -> list[tuple[Lead, Remedy]]:
+        """As `findings`, for a reader whose page needn't fit in a reply."""
+        with self._surveying(caller, folder, kinds) as (view, survey, leads):
+            return [(lead, survey.remedy(view, lead)) for lead in leads[offset : offset + limit]]
+
+    def keep(self, caller: Caller, finding_id: str, key: str) -> WriteResult:
+        """Of two rivals or duplicates, retract all but the quote that has this `key`."""
+        view, lead = self._find(caller, finding_id)
+        for staying, going in ((lead.quote, lead.other), (lead.other, lead.quote)):
+            if staying and going and staying.key == key:
+                return self._settle(caller, lead, keeping(view, staying, going))
+        raise Conflict("that is not one of this finding's two facts", "List the findings again.")
+
+    def merge(self, caller: Caller, finding_id: str, text: str) -> WriteResult:
+        """Put `text` in the place of the finding's `other`, and retract its own fact."""
+        intake, (view, lead) = self._writer.intake(caller), self._find(caller, finding_id)
+        if lead.other is None or not text.strip():
+            raise InvalidArgument("a merge takes two facts, and the words to put in their place", "Write those.")
+        return self._settle(caller, lead, merging(view, intake, lead.other, lead.quote, text), intake)
+
+    def mend(self, caller: Caller, finding_id: str) -> WriteResult:
+        """Apply a remedy that takes no judgement."""
+        view, lead = self._find(caller, finding_id)
+        if not (edits := lead.remedy(view).edits):
+            raise Conflict("this finding can't be mended by rule", "Edit the note.")
+        return self._settle(caller, lead, edits)
+
+    def _settle(self, caller: Caller, lead: Lead, edits: Sequence[Edit], intake: Intake | None = None) -> WriteResult:
+        reason = f"Found by tidy: {lead.kind.replace('_', ' ')}"
+        return self._writer.submit(
+            caller, (intake or self._writer.intake(caller)).change("tidy", *edits, reason=reason)
+        )
+
+    def _find(self, caller: Caller, finding_id: str) -> tuple[View, Lead]:
+        with self._surveying(caller, dismissed=True) as (view, _, leads):
+            lead = next((lead for lead in leads if lead.id == finding_id.strip().lower()), None)
+        if lead is None:
+            raise NotFound(f"there is no finding {clip(finding_id)}", "It may be mended already: list them again.")
+        return view, lead
+
     def dismiss(self, caller: Caller, finding_id: str, reason: str) -> WriteResult:
         """It is reviewed as any other write of this caller would be."""
         intake, name = self._writer.intake(caller), finding_id.strip().lower()
         why = intake.text("the reason", reason, limits.REASON_CHARS)
         if not why:
             raise InvalidArgument("the reason is empty", "Say why it is fine as it is, such as: both are true.")
-        with self._surveying(caller, dismissed=True) as (view, _, leads):
-            lead = next((lead for lead in leads if lead.id == name), None)
-        if lead is None:
-            raise NotFound(f"there is no finding {clip(finding_id)}", "It may be mended already: list them again.")
+        view, lead = self._find(caller, finding_id)
         if name in DISMISSALS.all(view.snapshot):
             return WriteResult("duplicate", lead.quote.path, reason="present")
         notes = [quote.path for quote in (lead.quote, lead.other) if quote]
