@@ -140,3 +140,16 @@ def test_facts_that_resemble_the_changed_line_stay(vault, folder, agent):
     (folder / NOTE).write_text(START.replace("Mondays", "Fridays"))
     vault.hand_edits.commit()
     assert vault.read(agent, NOTE) == START.replace("Mondays", "Fridays") + "- The kiln fires on Fridays too\n"
+
+
+def test_facts_that_a_merge_left_out_are_reported_with_the_way_back(save, vault, folder, agent):
+    git(folder, "switch", "-qc", "other", "HEAD~3")
+    commit_files(folder, {NOTE: START.replace("yard", "shed")})
+    git(folder, "switch", "-q", "main")
+    git(folder, "merge", "-q", "--no-commit", "other")
+    git(folder, "checkout", "other", "--", NOTE)
+    commit_files(folder, {})
+    (removal,) = vault_status(vault)["removed"]
+    assert removal["facts"] == FACTS
+    git(folder, *removal["restore"].split()[1:])
+    assert vault.read(agent, NOTE) == START.replace("yard", "shed") + ADDED and vault_status(vault)["removed"] == []
