@@ -42,8 +42,8 @@ def vault_status(vault: Vault) -> dict[str, Any]:
     redact = store.redactor()
     problems += [{"path": redact(path), "problem": why} for path, why in out_of_reach(vault.repository, tip)]
     for fallen in fallen_commits(vault.repository, vault.ref):
-        problem = f"{fallen.commit.id[:12]} {fallen.problem}. {fallen.hint}"
-        problems.append({"path": redact(fallen.changes[0].path), "problem": problem})
+        said = f"{fallen.commit.id[:12]} {fallen.problem}. {fallen.hint}"
+        problems.append({"path": redact(fallen.changes[0].path), "problem": said})
     overview = Connections(vault).overview(vault.owner())
     return state | {
         "notes": len(summaries),
