@@ -91,13 +91,15 @@ def values_by_name(commits):
     texts = ["kiln", "kiln budget", "The kiln budget is", "The kiln glaze", "zqfacr", "notes harmless"]
     lists = [[text] for text in texts]
     return {
-        **dict.fromkeys(("path", "id"), paths + folders),
+        **dict.fromkeys(("path", "id", "to"), paths + folders),
         **dict.fromkeys(
             ("query", "question", "fact", "lesson", "payload", "kind", "content", "code", "connection"), texts
         ),
         **dict.fromkeys(("facts", "replaces", "tags"), lists),
-        **dict.fromkeys(("at", "as_of", "since", "before"), (*commits, "2001-01-01", "2999-01-01")),
+        **dict.fromkeys(("at", "as_of", "since", "before", "base"), (*commits, "2001-01-01", "2999-01-01")),
         **dict.fromkeys(("context_id", "context_token", "producer_id", "evidence_id"), ("x",)),
+        **dict.fromkeys(("topic", "reason"), ("kiln", "budget")),
+        "edits": [[{"old": text, "new": "glaze"}] for text in texts],
         "folder": folders,
     }
 
@@ -124,6 +126,8 @@ async def leaks(gateway, caller, commits, rounds):
             for _ in range((rounds if tool.read_only else rounds // 6) if is_vault_tool else 1):
                 chosen = [key for key in schema["properties"] if key in values and rng.random() < 0.4]
                 arguments = {key: rng.choice(values[key]) for key in (*schema.get("required", ()), *chosen)}
+                if not tool.read_only and {*map(str, arguments.values())} & {"zqname.md", "projects/zqname.md"}:
+                    continue  # it would put a canary in an open folder itself
                 result = await client.call_tool(name, arguments)
                 assert not result.content[0].text.startswith("internal"), (name, arguments)
                 inspect(name, json.dumps(arguments), result)
