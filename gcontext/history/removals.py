@@ -68,7 +68,7 @@ def removed_by_hand(history: History, store: Store, view: View) -> list[Removal]
         gone = {
             key: text
             for key, text in zip(map(fact_key, facts), facts, strict=True)
-            if not any(has(*home, key) for home in [(commit, path), *pasted.get(key, ())])
+            if not any(has(at, home, key) for at, home in [(commit, path), *pasted.get(key, ())])
         }
         if gone and path not in acknowledged and len(acknowledged) < 10 * _MOST_NOTES:
             acknowledged[path] = _acknowledged(history, view, path)
