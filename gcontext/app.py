@@ -114,7 +114,7 @@ class Vault:
         self.undo = Undo(store, self.history)
         self.proposals = Proposals(store)
         self.quarantine = Quarantine(store, self.proposals)
-        self.searcher = Searcher(store, chosen_model(self.local))
+        self.searcher = Searcher(store, chosen_model(self.local), self.authorship.across)
         self.writer = Writer(store, self.proposals, Relater(self.searcher, self.authorship))
         self.link_graph = store.link_graph
         self.whole_notes = WholeNotes(store, self.history.past, self.writer)

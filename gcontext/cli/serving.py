@@ -97,7 +97,8 @@ def _upkeep(vault: Vault) -> list[Service]:
 
 
 def _indexing(vault: Vault) -> list[Service]:
-    return [vault.searcher.keep_up, *([vault.searcher.keep_embedding] if vault.searcher.semantic else [])]
+    embedding = [vault.searcher.keep_embedding] if vault.searcher.semantic else []
+    return [vault.searcher.keep_up, vault.recaller.incidents.keep_up, *embedding]
 
 
 def _distilling(pipeline: Pipeline) -> Service:

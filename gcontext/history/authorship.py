@@ -4,9 +4,10 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import accumulate, islice
+from typing import Any
 
-from gcontext import clock, limits
+from gcontext import clock, limits, replies
 from gcontext.background import every
 from gcontext.errors import clip
 from gcontext.git.objects import Entry
@@ -25,8 +26,9 @@ from gcontext.vault import paths
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
+_GROUNDED_LINES, _GROUNDS_BYTES = 1_000, 8_000
 _REDACTED = "[REDACTED_SECRET_"
-_MOST_STEPS, _MOST_CUTS = 64, 12
+_MOST_STEPS, _MOST_CUTS, _TRACED_LINES = 64, 12, 10_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,12 @@ class Origin:
     source: str | None
     reason: str | None
     trailers: Mapping[str, str | None]
+    cited: str | None = None
+    """For an owner: what the ledger event that `source` names said, which outlasts a purge."""
+
+    @property
+    def full_source(self) -> str | None:
+        return f"{self.source} {self.cited}" if self.cited else self.source
 
     @property
     def date(self) -> str:
@@ -61,6 +69,7 @@ class Authorship:
         self._store, self._past = store, past
         self._index = LineIndex(store.repository, store.ref)
         self._events: Memo[LoggedCommit] = Memo(2_000)
+        self._traced: Memo[dict[tuple[str, int], Origin]] = Memo(4)
         self._origins: Memo[Origin] = Memo(2_000)
         self._lines: Memo[list[str]] = Memo(2 * limits.MIB, lambda lines: 60 * len(lines) + sum(map(len, lines)))
 
@@ -81,16 +90,38 @@ class Authorship:
 
     def across(self, view: View, wanted: Mapping[str, Iterable[int] | None]) -> dict[str, dict[int, Origin]]:
         """As `lines`, for several notes."""
-        keyed = {path: self._keys(view, path, numbers) for path, numbers in wanted.items()}
+        state = view.snapshot.commit, self._store.repository.tip(self._store.ref), self._store.secrets.known()
+        traced = self._traced.get((view.policy, sees_everything(view)), dict, version=state)
+        if len(traced) > _TRACED_LINES:
+            traced.clear()
+        found: dict[str, dict[int, Origin]] = {}
+        keyed = {}
+        for path, numbers in wanted.items():
+            asked = None if numbers is None else list(numbers)
+            found[path] = {at: origin for at in asked or () if (origin := traced.get((path, at)))}
+            if asked is None or (asked := [at for at in asked if at not in found[path]]):
+                keyed[path] = self._keys(view, path, asked)
 
-        def trace(store: LineStore) -> dict[str, dict[int, Origin]]:
+        def trace(store: LineStore) -> None:
             until, tracer = store.seq(view.snapshot.commit or "") or 0, _Tracer(self, store, view)
-            return {
-                path: {at: origin for at, key in keys.items() if (origin := tracer.trace(spelled, key, until))}
-                for path, (spelled, keys) in keyed.items()
-            }
+            for path, (spelled, keys) in keyed.items():
+                for at, key in keys.items():
+                    if origin := tracer.trace(spelled, key, until):
+                        found[path][at] = traced[path, at] = origin
 
-        return self._index.ask(trace) if keyed else {}
+        if any(keys for _, keys in keyed.values()):
+            self._index.ask(trace)
+        return found
+
+    def grounds(self, view: View, path: str) -> list[dict[str, Any]]:
+        """The sources and reasons of a note's lines, each once with its line numbers, as far as there is room."""
+        by_origin: dict[str, dict[str, Any]] = {}
+        for number, origin in sorted(self.lines(view, path, range(1, _GROUNDED_LINES)).items()):
+            if given := {name: text for name in ("source", "reason", "cited") if (text := getattr(origin, name))}:
+                about = {"lines": [], "date": origin.date, "agent": origin.agent, **given}
+                by_origin.setdefault(origin.commit, about)["lines"].append(number)
+        sizes = accumulate(map(replies.json_size, by_origin.values()))
+        return [about for about, size in zip(by_origin.values(), sizes, strict=True) if size <= _GROUNDS_BYTES]
 
     def fill(self, progress: Progress = silent) -> None:
         """Read the whole history now."""
@@ -174,16 +205,17 @@ class _Tracer:
         def describe() -> Origin:
             redact = self._store.redactor()
             by = replace(event, author=event.committer, text="", inherited={}, forge=None) if is_amended else event
-            agent, source, reason = (
+            agent, source, reason, cited = (
                 clip(redact(text.encode(errors="replace").decode()), limits.REASON_CHARS) if text else None
                 for text in (
                     by.trailers.get("Agent") or by.author,
                     by.trailers.get("Source"),
                     by.trailers.get("Reason"),
+                    by.trailers.get("Source-Text") if sees_everything(self._view) else None,
                 )
             )
             reason = reason if reason and self._sees_all_of(event) else None
-            return Origin(by.commit, by.time, (by.time, seq), agent or "unknown", source, reason, by.trailers)
+            return Origin(by.commit, by.time, (by.time, seq), agent or "unknown", source, reason, by.trailers, cited)
 
         version = seq, self._approvals, self._store.secrets.known()
         reader = self._view.policy, sees_everything(self._view)

@@ -124,6 +124,7 @@ class LoggedChange:
     texts: Texts
     cut_off: bool = False
     asked_for: tuple[str, ...] = ("",)
+    is_for_owner: bool = False
 
     @property
     def commit(self) -> str:
@@ -178,9 +179,16 @@ class LoggedChange:
             "agent": self.texts.shown(event.trailers.get("Agent") or event.author, limits.NAME_CHARS),
             "op": self.texts.shown(event.op, 40),
             **shown,
+            **{name: text for name, text in self._grounds().items() if text},
             **({"cut_off": CUT_OFF} if self.cut_off else {}),
             **({"truncated": True} if shown != lists or not is_complete else {}),
         }
+
+    def _grounds(self) -> dict[str, str | None]:
+        """A reason speaks of all that its commit changed, and the ledger is for owners."""
+        keys = {"source": "Source", "reason": self.whole and "Reason", "cited": self.is_for_owner and "Source-Text"}
+        trailers = {} if self.cut_off else self.event.trailers
+        return {name: self.texts.shown(trailers.get(key), limits.REASON_CHARS) for name, key in keys.items() if key}
 
     def _statements(self) -> tuple[list[str], list[str], bool]:
         """Added and removed, less what only moved between notes, and whether every note was read in full."""

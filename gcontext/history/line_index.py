@@ -14,9 +14,9 @@ from gcontext.progress import Progress, silent
 
 T = TypeVar("T")
 
-_FEW_COMMITS = 50
+_FEW_COMMITS, _SHORT_HISTORY = 50, 1_500
 # In seconds of this thread's own work, so that a busy machine gives the same answers.
-_FIRST_WAIT, _SLICE = 1.0, 0.02
+_FIRST_WAIT, _LAST_WAIT, _SLICE = 0.5, 4.0, 0.02
 
 
 class LineIndex:
@@ -28,10 +28,16 @@ class LineIndex:
         self._is_behind = False
 
     def ask(self, question: Callable[[LineStore], T]) -> T:
-        """A long history holds up the first question for a moment, and later ones hardly at all."""
+        """A long history holds up the first question for a moment, and later ones hardly at all.
+
+        A short one is read to its end.
+        """
 
         def answer(store: LineStore) -> T:
-            self._advance(store, _SLICE if self._is_behind else _FIRST_WAIT)
+            was_behind = self._is_behind
+            is_read = self._advance(store, _SLICE if was_behind else _FIRST_WAIT)
+            if not (is_read or was_behind) and store.count_unread() <= _SHORT_HISTORY:
+                self._advance(store, _LAST_WAIT)
             return question(store)
 
         return self._with_store(answer)

@@ -174,9 +174,10 @@ class History:
         if not (sees_everything(view) and view.caller.is_person):
             if self._is_a_ruling_to_show(view, event, after) and not notes:
                 return LoggedChange(event, [], [str(event.trailers["Path"])], True, texts)
-            return LoggedChange(event, notes, [], whole, texts)
+            return LoggedChange(event, notes, [], whole, texts, is_for_owner=sees_everything(view))
         by_hand = [path for path in others if not paths.is_maintained(path)]
-        return LoggedChange(event, notes, by_hand if by_hand or notes or len(diffs) > 1 else others, True, texts)
+        shown = by_hand if by_hand or notes or len(diffs) > 1 else others
+        return LoggedChange(event, notes, shown, True, texts, is_for_owner=True)
 
     def _is_a_ruling_to_show(self, view: View, event: LoggedCommit, then: Policy | None) -> bool:
         """A rejection changes no note, but whoever reviews that note sees it."""

@@ -14,6 +14,8 @@ CONTEXT_FILE = "context.json"
 EVENTS = "events"
 EVIDENCE = "evidence"
 SEGMENT_BYTES = 64 * KIB
+SEARCH_INDEX = "ledger-search"
+"""The folder of local state in which `recall` indexes events."""
 
 CONTEXT_ID = re.compile("ctx_[0-9a-f]{24}")
 EVIDENCE_ID = re.compile("[0-9a-f]{64}")

@@ -1,6 +1,7 @@
 """Deleting contexts that have been idle past the window."""
 
 import logging
+import shutil
 import time
 from dataclasses import asdict
 from itertools import groupby
@@ -147,4 +148,5 @@ def _delete(store: GitStore, lock: str, purge: Purge) -> bool:
     if repository.tip(repository.fetched(layout.BRANCHES) + purge.context_id):  # it would keep the bytes reachable
         repository.git("update-ref", "-d", repository.fetched(layout.BRANCHES) + purge.context_id)
     store.index.forget(purge.context_id)
+    shutil.rmtree(repository.state_dir / layout.SEARCH_INDEX, ignore_errors=True)
     return True

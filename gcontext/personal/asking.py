@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gcontext import replies
 from gcontext.access.caller import Caller
@@ -11,9 +12,12 @@ from gcontext.facts.map_openings import personal_opening
 from gcontext.facts.recall.recaller import compose
 from gcontext.facts.recall.result import Recollection
 from gcontext.personal.layers import Layer, Layers, V
-from gcontext.search.searcher import MOST_RESULTS, Hit, SearchResult
+from gcontext.search.searcher import MOST_RESULTS, SearchResult
 from gcontext.search.statement import statement
 from gcontext.vault.paths import PERSONAL, note_uri
+
+if TYPE_CHECKING:
+    from gcontext.search.hits import Hit
 
 _AWAY = Locked, Busy
 """The team's vault still answers when the personal one can't."""
@@ -65,16 +69,16 @@ def search(
     return found
 
 
-def _shown(layer: Layer[V], hit: Hit) -> Hit:
+def _shown(layer: Layer[V], hit: "Hit") -> "Hit":
     path = layer.shown(hit.path)
     return replace(hit, id=path, path=path, url=note_uri(path))
 
 
-def _merged(query: str, team: list[Hit], own: list[Hit]) -> Iterator[Hit]:
+def _merged(query: str, team: list["Hit"], own: list["Hit"]) -> Iterator["Hit"]:
     """Scores mean nothing across indexes. Each list keeps its order, and the hit with more of the query goes first."""
     asked, ceiling = set(statement(query).terms), max((hit.score for hit in (*team, *own)), default=0)
 
-    def overlap(hits: list[Hit]) -> int:
+    def overlap(hits: list["Hit"]) -> int:
         return len(asked.intersection(statement(f"{hits[0].title} {hits[0].snippet}").terms)) if hits else -1
 
     while team or own:

@@ -21,7 +21,7 @@ from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.rivals import note_text
 
 PROPOSALS = "refs/heads/quarantine/"
-PROVENANCE = ("Agent", "Member", "Token", "Confidence", "Reason", "Source", "Source-Hash", "Cites")
+PROVENANCE = ("Agent", "Member", "Token", "Confidence", "Reason", "Source", "Source-Hash", "Source-Text", "Cites")
 """The trailers that say where a proposal's facts came from, which its approval carries over."""
 
 Facts = tuple[tuple[str, Fact], ...]

@@ -2,6 +2,7 @@
 
 import zlib
 from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -125,11 +126,19 @@ class Batch:
         held = slice(note_ends[number], note_ends[number + 1])
         return Postings(notes[held], counts[held], positions[position_ends[number] : position_ends[number + 1]])
 
+    def starting_with(self, beginning: str) -> list[str]:
+        terms = self._sorted_terms
+        return terms[bisect_left(terms, beginning) : bisect_left(terms, f"{beginning}\U0010ffff")]
+
     def items(self) -> Iterator[tuple[bytes, Postings]]:
         """Every term with its postings, in byte order."""
         for encoded, term in sorted((term_bytes(term), term) for term in self._ids):
             if postings := self.postings(term):
                 yield encoded, postings
+
+    @cached_property
+    def _sorted_terms(self) -> list[str]:
+        return sorted(self._ids)
 
     @cached_property
     def _inverted(self) -> tuple[Postings, list[int], list[int]]:

@@ -47,6 +47,7 @@ class Base:
         self.live = joined(stored.live, bool)
         self._postings: Memo[Postings] = Memo(16 * MIB, lambda found: 600 + sum(part.nbytes for part in found))
         self._allowed: Memo[Array] = Memo(32)
+        self._begun: Memo[set[str]] = Memo(20_000, lambda terms: 3 + len(terms))
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -57,6 +58,10 @@ class Base:
 
     def postings(self, term: str) -> Postings:
         return self._postings.get(term, lambda: self._read(term))
+
+    def starting_with(self, beginning: str) -> set[str]:
+        segments = self.stored.segments
+        return self._begun.get(beginning, lambda: {term for one in segments for term in one.starting_with(beginning)})
 
     def _read(self, term: str) -> Postings:
         checksum = checksums([term])
@@ -103,6 +108,11 @@ class Corpus:
     def postings(self, term: str) -> Postings:
         stored, recent = self._base.postings(term), self._recent.postings(term)
         return _shifted([(stored, 0, 0), (recent, self._firsts[-1], self._base.starts[-1])]) if recent else stored
+
+    def starting_with(self, beginning: str) -> list[str]:
+        """The shortest first. It has the terms of hidden notes, so never show what it returns."""
+        terms = self._base.starting_with(beginning).union(self._recent.starting_with(beginning))
+        return sorted(terms, key=lambda term: (len(term), term))
 
     def may_hold(self, terms: Sequence[str]) -> list[str]:
         """Rules out most terms that no note holds. It counts hidden notes, so never show what it returns."""

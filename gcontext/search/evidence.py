@@ -1,35 +1,31 @@
 """How likely each line is to answer a question, judged with its neighbours, its headings and its note."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gcontext.search.analysis import ASKS, BULLET, ENDS_ASKING, LABEL_SHIFT, LEVEL, NAME_LINE, NAME_WEIGHT
 from gcontext.search.batch import Array
-from gcontext.search.candidates import CandidateLines
+from gcontext.search.candidates import DATED_LINE, LINE_K1, CandidateLines, weighed
 from gcontext.search.corpus import Corpus
-from gcontext.search.dates import TIME_WORDS, asks_for_a_time
-from gcontext.search.finder import Finder
+from gcontext.search.dates import TIME_WORDS
 from gcontext.search.meaning import Meaning
-from gcontext.search.query import Query
-from gcontext.search.ranking import CANDIDATES, DATED_LINE, LINE_B, LINE_K1, LINE_WORDS, shortlist, timeliness
+from gcontext.search.shortlist import timeliness
 
 WEIGHTS = {
     "line": 1.6,
     "passage": 2.4,
-    "surroundings": 2.0,
-    "answer": 1.6,
-    "pair": 0.7,
-    "label": 2.6,
+    "surroundings": 2.5,
+    "answer": 1.7,
+    "pair": 0.8,
+    "label": 2.7,
     "question": -0.5,
-    "time": 2.0,
-    "note": 1.2,
-    "names": 1.2,
-    "date": 3.2,
+    "time": 2.2,
+    "note": 1.3,
+    "names": 1.8,
+    "date": 3.4,
     "phrase": 8.0,
     "meaning": 6.0,
 }
-"""What each kind of evidence adds to the logarithm of a line's odds. docs/search.md says what they are."""
+"""What each kind of evidence adds to the logarithm of a line's odds. docs/recall.md says what they are."""
 NEAR = {1: 0.6, 2: 0.4, -1: 0.3, -2: 0.3}
 """What a word counts for a line, by how many lines earlier it stands."""
 FAR = {distance: 0.8 ** abs(distance) for distance in range(-5, 6) if distance}
@@ -37,135 +33,90 @@ INHERITED = 0.5
 """What a word of a heading or of the note's name counts for the lines under it."""
 LISTED = 0.4
 """A plain bullet is written to stand alone. It takes this much from the one before, and nothing from any other."""
-PREFERRED = 3.0
-LONGEST_ODDS = 7.0
-LEAST_COSINE = 0.3
-
-
-class RankedLine(NamedTuple):
-    """`score` is 0 for the best line, and less for the others. `words` are those of the question that the line has."""
-
-    path: str
-    blob: str
-    title: str
-    day: int
-    number: int
-    score: float
-    words: frozenset[str]
-    stands_alone: bool
-
-
-class RankedLines(NamedTuple):
-    """`coverage` is the share of the question, by `weights`, that the best passage has."""
-
-    lines: list[RankedLine]
-    weights: dict[str, float]
-    coverage: float
-
-
-def rank_lines(
-    finder: Finder, question: str, among: Array, count: int, meaning: Meaning | None, preferred: Array | None
-) -> RankedLines:
-    """The best lines of the notes in the mask `among`, best first. Those in the mask `preferred` have a head start."""
-    query, among, most = finder.query(question), among & finder.shown.visible, max(CANDIDATES, count // 4)
-    notes, _, relevance = shortlist(finder.corpus, finder.shown, query, among, most, meaning)
-    if preferred is not None:
-        notes = np.union1d(notes, shortlist(finder.corpus, finder.shown, query, among & preferred, most // 4, None)[0])
-    if not len(notes):
-        return RankedLines([], {}, 0)
-    evidence = Evidence(finder, question, query, CandidateLines(finder.corpus, notes), relevance, meaning)
-    scores = sum(WEIGHTS[name] * values for name, values in evidence.kinds.items()) + np.zeros(len(evidence.lines))
-    if preferred is not None:
-        scores += PREFERRED * preferred[notes][evidence.lines.slots]
-    places = np.flatnonzero(evidence.bears)
-    # Paths settle a tie, since the numbers of notes depend on hidden ones and on the index's history.
-    by_path = np.argsort(np.argsort([finder.corpus.path(note) for note in notes.tolist()]))
-    places = places[np.lexsort((by_path[evidence.lines.slots[places]], -scores[places].round(6)))[:count]]
-    if not len(places):
-        return RankedLines([], {}, 0)
-    scores -= scores[places[0]]
-    places = places[scores[places] > -LONGEST_ODDS]
-    weights = {term.word: term.weight for term in query.terms if not term.is_filler}
-    return RankedLines(_described(finder.corpus, query, evidence, places, scores), weights, evidence.coverage)
-
-
-def _described(corpus: Corpus, query: Query, evidence: "Evidence", places: Array, scores: Array) -> list[RankedLine]:
-    lines, notes, found = evidence.lines, {}, []
-    words = [None if term.is_filler else term.word for term in query.terms]
-    columns = (lines.slots, lines.numbers, scores, evidence.counts.T, evidence.stands_alone)
-    for slot, number, score, counts, alone in zip(*(column[places].tolist() for column in columns), strict=True):
-        if slot not in notes:
-            table, row, _ = corpus.locate(int(lines.notes[slot]))
-            notes[slot] = table.paths[row], table.blob(row), table.titles[row], int(table.days[row])
-        has = frozenset([word for word, count in zip(words, counts, strict=True) if count and word])
-        found.append(RankedLine(*notes[slot], number, score, has, alone))
-    return found
+LEAST_COSINE, CLOSE_COSINE = 0.3, 0.45
+"""A passage is worth showing from the first, whatever its words, and is a good match from the second."""
 
 
 class Evidence:
-    """`kinds` has each kind of evidence for every line. `bears` marks the lines that have a reason to be shown."""
+    """`kinds` has each kind of evidence for every line. `bears` marks the lines that have a reason to be shown.
 
-    def __init__(
-        self,
-        finder: Finder,
-        question: str,
-        query: Query,
-        lines: CandidateLines,
-        relevance: Array,
-        meaning: Meaning | None,
-    ) -> None:
-        self.lines, terms = lines, query.terms
+    `inherited` has each term's count in what a line stands under. `coverage` is the most of the question in a passage.
+    """
+
+    def __init__(self, corpus: Corpus, lines: CandidateLines, relevance: Array, meaning: Meaning | None = None) -> None:
+        self.lines, query, terms, counts = lines, lines.query, lines.query.terms, lines.counts
         levels, labels = lines.marks & LEVEL, lines.marks >> LABEL_SHIFT
         self._levels, self._is_said = levels, (lines.numbers != NAME_LINE) & (levels == 0)
         self._sections = np.cumsum(~self._is_said)
         self.stands_alone = (lines.marks & BULLET > 0) & (labels == 0)
-        placed = [(term, *lines.place(term.postings.positions)) for term in terms]
-        self.counts = counts = np.array([lines.count(found) for _, _, found in placed]).reshape(len(terms), len(lines))
         # Of the notes that came this far, most may have a word that few of their lines have.
         rarity = np.log1p(len(lines) / (1 + np.count_nonzero(counts, axis=1)))
         weights = np.array([term.weight * (DATED_LINE if term.is_date else 1) for term in terms])
         weights *= np.sqrt(rarity / np.array([term.rarity for term in terms]))
-        is_telling = np.array([not term.is_filler or term.is_joined for term in terms], bool)
 
-        inherited = INHERITED * np.minimum(self._inherited(), 1)
-        saturation = LINE_K1 * (1 - LINE_B + LINE_B * lines.lengths / LINE_WORDS)
-        own = weights @ ((counts + inherited / 2) / (counts + inherited / 2 + saturation))
+        self.inherited = inherited = INHERITED * np.minimum(self._inherited(), 1)
+        own = weighed(weights, (counts + inherited / 2) / (counts + inherited / 2 + lines.saturation))
         best = (own * self._is_said).max() or 1
-        near, far = (counts + inherited + self._spread(counts, reach) for reach in (NEAR, FAR))
-        answers = self._earlier(own * (lines.marks & ASKS > 0), 1)
+        near, far = (counts + inherited + spread for spread in self._spread(counts))
         in_label = np.zeros(len(lines))
-        for term, positions, found in placed:
-            if not (term.is_filler or term.is_date):
+        for term, positions, found in lines.placed:
+            if term.is_asked:
                 in_label[found[positions - lines.starts[found] < labels[found]]] = 1
         is_name = np.array([term.is_name for term in terms], bool)
         named = (np.add.reduceat(counts[is_name], lines.firsts[:-1], axis=1) > 0).sum(axis=0) / max(1, is_name.sum())
         self.kinds: dict[str, Array] = {
             "line": own / best,
-            "passage": weights @ (near / (near + LINE_K1)) / best,
-            "surroundings": weights @ (far / (far + 1)) / best,
-            "answer": answers / best,
-            "pair": lines.pairs(placed) / best,
+            "passage": weighed(weights, near / (near + LINE_K1)) / best,
+            "surroundings": weighed(weights, far / (far + 1)) / best,
+            "answer": np.append(0, (own * (lines.marks & ASKS > 0))[:-1]) * self._is_said / best,
+            "pair": lines.pairs / best,
             "label": in_label,
             "question": lines.marks & ENDS_ASKING > 0,
             "note": np.log(0.05 + relevance[lines.notes] / (relevance.max() or 1))[lines.slots],
             "names": named[lines.slots],
         }
-        self.bears = (near[is_telling].sum(axis=0) > 0) & (lines.numbers != NAME_LINE)
-        present = np.minimum(near[is_telling] / NEAR[2], 1)
-        plain = np.array([term.weight for term in terms])[is_telling]
-        self.coverage = min(1, float((plain @ present).max(initial=0)) / (query.telling_weight or 1))
-        if asks_for_a_time(question):
-            self.kinds["time"] = self._has(finder, TIME_WORDS)
+        self._near, self._bearing = near, np.zeros(len(lines), bool)
+        self._least_coverage = 0.0
+        if query.asks_when:
+            self.kinds["time"] = self._has([corpus.postings(word).positions for word in TIME_WORDS]) > 0
         if query.spans:
-            self.kinds["date"] = timeliness(finder.corpus.days[lines.notes], query.spans)[lines.slots]
-            self.bears |= (self.kinds["date"] == 1) & self._is_said
-            self.coverage = max(self.coverage, 0.5 * float(self.kinds["date"].max()))
+            self.kinds["date"] = timeliness(corpus.days[lines.notes], query.spans)[lines.slots]
+            self._bearing |= (self.kinds["date"] == 1) & self._is_said
+            self._least_coverage = 0.5 * float(self.kinds["date"].max())
         if query.phrases:
-            self.kinds["phrase"] = sum(lines.count(lines.place(starts)[1]) > 0 for starts in query.phrases) + 0 * own
+            self.kinds["phrase"] = self._has(query.phrases)
+        if meaning:
+            self._add_meaning(meaning)
+
+    @property
+    def bears(self) -> Array:
+        is_telling = np.array([not term.is_filler for term in self.lines.query.terms], bool)
+        bears: Array = (self._bearing | self._near[is_telling].any(axis=0)) & (self.lines.numbers != NAME_LINE)
+        return bears
+
+    @property
+    def coverage(self) -> float:
+        weights = np.array(list(self.lines.query.weights.values()))
+        present = np.minimum(self.lines.by_word(self._near) / NEAR[2], 1)
+        return max(self._least_coverage, float(weighed(weights, present).max() / (weights.sum() or 1)))
+
+    def odds(self) -> Array:
+        """Their logarithm, for each line."""
+        odds: Array = sum((WEIGHTS[name] * values for name, values in self.kinds.items()), np.zeros(len(self.lines)))
+        return odds
+
+    def _add_meaning(self, meaning: Meaning) -> None:
+        lines = self.lines
+        cosines = meaning.of_lines(lines.notes, lines.firsts, lines.numbers)
+        known = np.nan_to_num(cosines)
+        # A line that isn't embedded is taken to be as close in meaning as it is in words.
+        self.kinds["meaning"] = np.where(np.isnan(cosines), known.max() * np.minimum(self.kinds["line"], 1), known)
+        self._bearing |= (known >= LEAST_COSINE) & self._is_said
+        self._least_coverage = max(self._least_coverage, float(known.max() * (known.max() >= CLOSE_COSINE)))
 
     def _inherited(self) -> Array:
         """Each word's count in the headings above each line, and in its note's name."""
-        lines, counts = self.lines, self.counts
+        lines, counts = self.lines, self.lines.counts
         is_name = (lines.numbers == NAME_LINE) & (lines.weights == NAME_WEIGHT)
         inherited: Array = np.add.reduceat(counts * is_name, lines.firsts[:-1], axis=1)[:, lines.slots]
         for level in np.unique(self._levels[self._levels > 0]).tolist():
@@ -174,23 +125,26 @@ class Evidence:
             inherited += counts[:, last] * ((self._levels[last] == level) & (lines.slots[last] == lines.slots))
         return inherited
 
-    def _spread(self, counts: Array, reach: dict[int, float]) -> Array:
-        spread = np.zeros_like(counts)
-        for distance, share in reach.items():
-            shares = np.where(self.stands_alone, share * LISTED * (distance == 1), share)
-            spread += shares * self._earlier(counts, distance)
-        return spread
+    def _spread(self, counts: Array) -> tuple[Array, Array]:
+        """What each line gets of the words on the lines around it, by NEAR and by FAR."""
+        rows, sources = np.nonzero(counts * self._is_said)
+        distances = np.array(list(FAR))
+        targets = sources[:, None] + distances
+        inside = np.clip(targets, 0, len(self.lines) - 1)
+        amounts = counts[rows, sources][:, None] * (targets == inside)
+        amounts *= self._sections[inside] == self._sections[sources][:, None]
+        amounts *= np.where(self.stands_alone[inside], LISTED * (distances == 1), 1)
+        cells = (rows[:, None] * len(self.lines) + inside).ravel()
+        near, far = (
+            np.bincount(cells, (amounts * [reach.get(step, 0) for step in FAR]).ravel(), counts.size)
+            for reach in (NEAR, FAR)
+        )
+        return near.reshape(counts.shape), far.reshape(counts.shape)
 
-    def _earlier(self, values: Array, distance: int) -> Array:
-        """For each line, the value of the one that is `distance` before it in its section."""
-        shifted, step = np.zeros_like(values), abs(distance)
-        to, source = (slice(step, None), slice(None, -step))[:: 1 if distance > 0 else -1]
-        together = (self._sections[to] == self._sections[source]) & self._is_said[source]
-        shifted[..., to] = values[..., source] * together
-        return shifted
-
-    def _has(self, finder: Finder, words: tuple[str, ...]) -> Array:
-        found = np.zeros(len(self.lines), bool)
-        for word in words:
-            found[self.lines.place(finder.corpus.postings(word).positions)[1]] = True
+    def _has(self, places: list[Array]) -> Array:
+        """For each line, how many of these lists have a position in it."""
+        found = np.zeros(len(self.lines))
+        for positions in places:
+            if len(positions):
+                found[self.lines.place(positions)[1]] += 1
         return found

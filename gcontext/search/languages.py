@@ -50,7 +50,7 @@ for _number, _name in enumerate(LANGUAGES):
     for _word in _FUNCTION_SETS[_name]:
         _SPEAKERS.setdefault(_word, []).append(_number)
 _OWN_SCRIPT = {"arabic", "greek", "hindi", "persian", "russian"}
-_LEAST_EVIDENCE = 3
+_LEAST_EVIDENCE, _SAMPLE_CHARS = 3, 3_000
 _HAS_DIGIT = re.compile(r"\d")
 
 # Snowball only removes endings. Forms that are also common words of their own (left, saw, found) are not here.
@@ -102,6 +102,13 @@ def language_of(sample: Iterable[str]) -> int:
             votes[language] += min(count, 2)
     best = max(votes)
     return votes.index(best) if best >= _LEAST_EVIDENCE else 0
+
+
+def is_english(text: str) -> bool:
+    """Unless its letters or its function words say otherwise."""
+    sample = folded(text[:_SAMPLE_CHARS])
+    letters = [letter for letter in sample if letter.isalpha()]
+    return sum(not letter.isascii() for letter in letters) <= len(letters) / 20 and not language_of(sample.split())
 
 
 def is_function_word(word: str, language: int) -> bool:

@@ -47,9 +47,21 @@ class Meaning:
         """A cosine for each note, which is NaN if it isn't embedded yet, and the first line of its closest passage."""
         cosines, lines = np.full(len(notes), np.nan), np.zeros(len(notes), int)
         for slot in np.flatnonzero(self._embeddings.covered[notes]).tolist():
-            firsts, vectors = self._embeddings.passages(notes[slot])
-            wide = vectors.astype(np.float32)
-            each = (wide @ self._query) / np.sqrt(np.maximum(np.einsum("ij,ij->i", wide, wide), 1))
-            best = each.argmax()
-            cosines[slot], lines[slot] = each[best] / self._length, firsts[best]
+            firsts, each = self._passages(notes[slot])
+            cosines[slot], lines[slot] = each.max(), firsts[each.argmax()]
         return (1 - GIST_SHARE) * cosines + GIST_SHARE * self.gists[notes], lines
+
+    def of_lines(self, notes: Array, firsts: Array, numbers: Array) -> Array:
+        """The cosine of each line's passage, or NaN. `firsts` says where each note's lines start in `numbers`."""
+        cosines = np.full(len(numbers), np.nan)
+        for slot in np.flatnonzero(self._embeddings.covered[notes]).tolist():
+            (starts, each), lines = self._passages(notes[slot]), slice(firsts[slot], firsts[slot + 1])
+            cosines[lines] = each[np.maximum(starts.searchsorted(numbers[lines], "right") - 1, 0)]
+        return cosines
+
+    def _passages(self, note: int) -> tuple[Array, Array]:
+        """Their first lines and their cosines, which are NaN in a language that the model doesn't know."""
+        firsts, vectors = self._embeddings.passages(note)
+        wide = vectors.astype(np.float32)
+        lengths = np.sqrt(np.einsum("ij,ij->i", wide, wide)) * self._length
+        return firsts, (wide @ self._query) / np.maximum(lengths, 1) if lengths.any() else np.full(len(firsts), np.nan)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import onnxruntime
 from tokenizers import Tokenizer
 
 from gcontext.search.batch import Array
+from gcontext.search.languages import is_english
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
@@ -33,10 +35,17 @@ class Model:
         self._inputs = [given.name for given in self._session.get_inputs()]
         with weights.open("rb") as file:
             self.key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-        self.embed("A model that can't embed fails here, and not in a search.")
+        self._is_english = _is_english(settings["model"].get("vocab", ()))
+        self.nothing = 0 * self.embed("A model that can't embed fails here, and not in a search.")
+
+    def knows(self, text: str) -> bool:
+        """An English model's vectors for another language are noise, which would push good matches down."""
+        return not self._is_english or is_english(text)
 
     def embed(self, text: str) -> Array:
-        """The mean of the token vectors, scaled to fill 8-bit integers."""
+        """The mean of the token vectors, scaled to fill 8-bit integers. Zeros for a language that it doesn't know."""
+        if not self.knows(text):
+            return self.nothing
         tokens = list(self._tokenizer.encode(text.encode(errors="replace").decode()).ids)
         ids = np.array([tokens[:-1][: _MOST_TOKENS - 1] + tokens[-1:]], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -44,6 +53,13 @@ class Model:
         vector = output.mean(axis=0) if output.ndim == 2 else output
         scaled: Array = np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8)
         return scaled
+
+
+def _is_english(vocabulary: Iterable[str | list[Any]]) -> bool:
+    """It may have the single letters of other alphabets, but hardly a piece of a word. One for Chinese has most."""
+    pieces = [(entry if isinstance(entry, str) else entry[0]).lstrip("#▁") for entry in vocabulary]
+    foreign = [piece for piece in pieces if piece.isalpha() and not piece.isascii()]
+    return sum(len(piece) > 1 for piece in foreign) < 100 and len(foreign) < len(pieces) / 5
 
 
 def _in_folder(folder: Path) -> tuple[Path, Path]:

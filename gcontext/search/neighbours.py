@@ -96,7 +96,12 @@ class Neighbours:
         self._line_count = int(line_counts[finder.shown.visible].sum())
 
     def closest(
-        self, text: str, count: int, wanted: Callable[[str, Fact], bool] = lambda *_: True, home: str = ""
+        self,
+        text: str,
+        count: int,
+        wanted: Callable[[str, Fact], bool] = lambda *_: True,
+        home: str = "",
+        far: float = LEAST_CLOSENESS,
     ) -> list[Neighbour]:
         """Best first, and none that is far, or far behind the best. `home` is the note that the fact is for."""
         scores = self._by_words(text)
@@ -105,7 +110,7 @@ class Neighbours:
         scores = {place: score * (HOME_BONUS if place[0] == home else 1) for place, score in scores.items()}
         found: list[Neighbour] = []
         for (path, number), closeness in sorted(scores.items(), key=lambda item: (-item[1], item[0][0], -item[0][1])):
-            least = max(LEAST_CLOSENESS, LEAST_SHARE_OF_BEST * found[0].closeness if found else 0)
+            least = max(far, LEAST_SHARE_OF_BEST * found[0].closeness if found else 0)
             if len(found) == count or closeness < least:
                 break
             fact = facts_by_line(self._view, path).get(number)

@@ -2,36 +2,33 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gcontext import limits, replies
+from gcontext import limits
 from gcontext.access.caller import Caller
 from gcontext.access.policy import Policy
 from gcontext.background import every
 from gcontext.errors import InvalidArgument, TooLarge
-from gcontext.git.objects import Entry
-from gcontext.markdown.generated import hand_written
 from gcontext.memo import Memo
 from gcontext.progress import Progress, silent
 from gcontext.search.indexing import Indexer
 from gcontext.search.semantic import Semantic
 from gcontext.vault import paths
-from gcontext.vault.mentions import without_hidden
-from gcontext.vault.paths import note_uri
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 if TYPE_CHECKING:
+    from gcontext.search.answers import RankedLines
     from gcontext.search.corpus import Corpus
-    from gcontext.search.evidence import RankedLines
     from gcontext.search.finder import Finder
+    from gcontext.search.hits import Hit
     from gcontext.search.index import Index
-    from gcontext.search.query import Query
-    from gcontext.search.ranking import Ranked
+    from gcontext.search.recency import Dater, Earlier
+    from gcontext.search.succession import Successor
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -39,19 +36,6 @@ T = TypeVar("T")
 MOST_RESULTS, MOST_TAGS = 100, 50
 _SPARE_HITS = 10
 _UNEMBEDDED_NOTES = 10
-
-
-@dataclass(frozen=True)
-class Hit:
-    """`line` is 1-based. `score` orders the hits of one search, and means nothing across searches."""
-
-    id: str
-    title: str
-    url: str
-    path: str
-    line: int
-    snippet: str
-    score: float
 
 
 @dataclass(frozen=True)
@@ -67,11 +51,11 @@ class Indexing:
 class SearchResult:
     """With `indexing`, some notes were not searched yet."""
 
-    results: tuple[Hit, ...]
+    results: tuple["Hit", ...]
     indexing: Indexing | None = None
 
     def as_dict(self) -> dict[str, Any]:
-        found: dict[str, Any] = {"results": [dict(vars(hit)) for hit in self.results]}
+        found: dict[str, Any] = {"results": [hit.as_dict() for hit in self.results]}
         if self.indexing:
             found["indexing"] = asdict(self.indexing)
         return found
@@ -80,8 +64,8 @@ class SearchResult:
 class Searcher:
     """A search waits for a complete index, except in a server: one that runs `keep_up` answers with what there is."""
 
-    def __init__(self, store: Store, model: Path | str | None) -> None:
-        self._store = store
+    def __init__(self, store: Store, model: Path | str | None, dater: "Dater") -> None:
+        self._store, self._dater = store, dater
         self._serving = False
         self._opening = threading.Lock()
         self._opened: tuple[Indexer, Index] | None = None
@@ -91,6 +75,8 @@ class Searcher:
     def search(
         self, caller: Caller, query: str, folder: str | None, tags: Sequence[str] | None, limit: int
     ) -> SearchResult:
+        from gcontext.search.hits import hits
+
         view = self._store.view(caller)
         text, wanted_tags = self.checked(query), _checked_tags(tags)
         if limit < 1:
@@ -103,9 +89,8 @@ class Searcher:
                 self._embed_few(finder.corpus)
             embedding = self._embedding(finder)  # first, or notes embedded meanwhile would count as searched
             asked, meaning = finder.query(text), self.semantic.meaning(finder.corpus, text) if self.semantic else None
-            ranked = finder.rank(asked, finder.among(within, wanted_tags), limit + _SPARE_HITS, meaning)
-            hits = _fitting((_hit(view, asked, note) for note in ranked), limit)
-            return SearchResult(tuple(hits), embedding)
+            ranked = finder.search(asked, finder.among(within, wanted_tags), limit + _SPARE_HITS, meaning)
+            return SearchResult(tuple(hits(view, asked, ranked, limit, self._dater)), embedding)
 
         (found, searched), complete = self.ask(view, lambda finder: (find(finder), finder.shown.count))
         return found if complete else SearchResult(found.results, self._indexing(view, searched))
@@ -114,7 +99,7 @@ class Searcher:
         self, view: View, question: str, count: int, *, folder: str, preferred: str | None, is_past: bool
     ) -> tuple["RankedLines", bool]:
         """The lines that may answer a question, and whether the index had every note. `folder` is one of `view`'s."""
-        from gcontext.search.evidence import rank_lines
+        from gcontext.search.answers import rank_lines
 
         text = self.checked(question, "the question")
 
@@ -125,8 +110,17 @@ class Searcher:
             favoured = finder.among(preferred) if preferred else None
             return rank_lines(finder, text, finder.among(folder), count, meaning, favoured)
 
-        narrowed = replace(view, policy=replace(view.policy, scope=folder)) if is_past and folder else view
-        return self.ask(narrowed, find, is_past=is_past)
+        return self.ask(_narrowed(view, folder) if is_past else view, find, is_past=is_past)
+
+    def successors(
+        self, view: View, earlier: "Earlier", asked: Mapping[str, float], *, folder: str, is_past: bool
+    ) -> list["Successor"]:
+        from gcontext.search.succession import successors
+
+        def find(finder: "Finder") -> list["Successor"]:
+            return successors(finder, view, self._dater, earlier, asked, folder)
+
+        return self.ask(_narrowed(view, folder) if is_past else view, find, is_past=is_past)[0]
 
     def ask(self, view: View, question: Callable[["Finder"], T], *, is_past: bool = False) -> tuple[T, bool]:
         """Put a question to the notes in `view`. Also says whether the index had them all."""
@@ -254,6 +248,11 @@ class Searcher:
         return self._counts.get((entry.id, folder, view.policy), count) if entry else 0
 
 
+def _narrowed(view: View, folder: str) -> View:
+    """So that of an earlier tree, only that folder has to be analysed."""
+    return replace(view, policy=replace(view.policy, scope=folder)) if folder else view
+
+
 def _checked_tags(tags: Sequence[str] | None) -> tuple[str, ...]:
     given = [tags] if isinstance(tags, str) else tags or ()
     wanted = tuple(tag for text in given for tag in text.split(",") if tag.strip())
@@ -262,41 +261,3 @@ def _checked_tags(tags: Sequence[str] | None) -> tuple[str, ...]:
             f"there are {len(wanted):,} tags; the limit is {MOST_TAGS}", "A note must have them all: give few."
         )
     return wanted
-
-
-def searchable_text(view: View, path: str, blob: str) -> tuple[Entry, str] | None:
-    """None for a note that has changed since it was indexed, or whose text this caller is not shown in full."""
-    entry = view.snapshot.entry(path)
-    if entry is None or entry.id != blob or entry.kind != "file" or not view.can_read(path):
-        return None
-    text = hand_written(view.notes.text(path, entry))
-    if paths.is_maintained(path) and without_hidden(view, text, paths.folder_of(path)) != text:
-        return None
-    return entry, text
-
-
-def _hit(view: View, query: "Query", note: "Ranked") -> Hit | None:
-    from gcontext.search.analysis import header_lines, lines_of
-    from gcontext.search.snippets import snippet
-
-    found = searchable_text(view, note.path, note.blob)
-    if found is None:
-        return None
-    entry, text = found
-    lines = lines_of(text)
-    number = note.line
-    if not 1 <= number <= len(lines):
-        body = header_lines(text) + 1
-        number = next((number for number in range(body, len(lines) + 1) if lines[number - 1].strip()), 1)
-    title = view.title(note.path, entry) if "[REDACTED_SECRET_" in text else note.title
-    shown = snippet(lines[number - 1], [(term.word, term.weight) for term in query.terms])
-    return Hit(note.path, title, note_uri(note.path), note.path, number, shown, round(note.score, 4))
-
-
-def _fitting(hits: Iterator[Hit | None], limit: int) -> Iterator[Hit]:
-    room = replies.ROOM
-    for _, hit in zip(range(limit), filter(None, hits), strict=False):
-        room -= replies.json_size(vars(hit)) + 2
-        if room < 0:
-            return
-        yield hit

@@ -96,7 +96,9 @@ class Semantic:
         from gcontext.search.meaning import Meaning
 
         embeddings = self.embeddings(corpus)
-        return Meaning(embeddings, self._loaded[0].embed(query)) if embeddings and self._loaded else None
+        if not (embeddings and self._loaded and self._loaded[0].knows(query)):
+            return None
+        return Meaning(embeddings, self._loaded[0].embed(query))
 
     def cosines(self, text: str, others: Sequence[str]) -> list[float]:
         """Of single facts, which the stored passages are too long to tell apart. The model must be loaded."""
@@ -125,7 +127,7 @@ class Semantic:
             for done, (blob, path) in enumerate(waiting.items(), 1):
                 if stopped():
                     return
-                batch.append(embed_note(blob, source.text(path, blob), model.embed))
+                batch.append(embed_note(blob, source.text(path, blob), model))
                 if done == len(waiting) or time.monotonic() - saved_at > _SAVE_SECONDS:
                     vectors.add(batch)
                     batch, saved_at = [], time.monotonic()

@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from gcontext.search.languages import STEMMER_VERSION
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 5
+FORMAT = 6
 """Raise it with any change to what is stored or to how text is analysed: older indexes are then rebuilt."""
 
 FIELD = "text"
@@ -61,6 +62,16 @@ class IndexSegment:
             except Exception as error:
                 if isinstance(error, TermNotFound) and self._is_intact():
                     return None  # two terms with one checksum
+                self.damaged = True
+                raise DamagedIndex(f"segment {self.entry.segment_id()} can't be read") from error
+
+    def starting_with(self, beginning: str) -> list[str]:
+        start = term_bytes(beginning)
+        with self._lock:
+            try:
+                terms = (term for _, term in self._terms.terms_from(FIELD, start))
+                return [term.decode() for term in takewhile(lambda term: term.startswith(start), terms)]
+            except Exception as error:
                 self.damaged = True
                 raise DamagedIndex(f"segment {self.entry.segment_id()} can't be read") from error
 

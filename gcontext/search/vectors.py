@@ -4,8 +4,9 @@ import io
 import logging
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from gcontext.files import Fresh, write_atomically
 from gcontext.markdown.header import read_header
 from gcontext.search.analysis import header_lines, lines_of
 from gcontext.search.batch import Array
+
+if TYPE_CHECKING:
+    from gcontext.search.model import Model
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +42,11 @@ def passages(text: str) -> Iterator[tuple[int, str]]:
         yield first, gathered
 
 
-def embed_note(blob: str, text: str, embed: Callable[[str], Array]) -> Embedded:
+def embed_note(blob: str, text: str, model: "Model") -> Embedded:
+    if not model.knows(text):
+        return blob, [0], [model.nothing]
     found = [passage for passage, _ in zip(passages(text), range(_MOST_PASSAGES), strict=False)] or [(0, "")]
-    return blob, [line for line, _ in found], [embed(passage) for _, passage in found]
+    return blob, [line for line, _ in found], [model.embed(passage) for _, passage in found]
 
 
 def blob_keys(blobs: Array) -> Array:

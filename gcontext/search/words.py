@@ -9,12 +9,19 @@ _HAN = "\u3005\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _UNSPACED = f"\u0e01-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u1780-\u17d3\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3{_HAN}"
 # `\w` leaves out the vowel signs of Indic scripts.
 _LETTERS = rf"(?:[^\W{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff]++)"
-_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTERS}+(?:\.\d+)*(?:\+\+|#(?!\w))?)")
+_EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
+_TOKEN = re.compile(rf"([{_UNSPACED}]+)|({_LETTERS}+(?:\.\d+)*(?:\+\+|#(?!\w))?|[{_EMOJI}])")
 _IS_HAN, _NOT_HAN = re.compile(f"[{_HAN}]"), re.compile(f"[^{_HAN}]")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _PART = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CLITIC = re.compile(r"(?<=\w)['’](?:s|ll|ve|re|d|m)\b", re.IGNORECASE)
 _INVISIBLE = re.compile("[\u00ad\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u200c\u200d\ufe0f]")
+_UNITS = {"%": "percent", "$": "dollar", "€": "euro", "£": "pound", "¥": "yen", "°": "degree"}
+_MAY_BE_AMOUNT = re.compile(r"\d[,'’_]\d|[%$€£¥°]|[^\D0-9]")
+_THOUSANDS = re.compile(r"(?<![\w.,])[1-9]\d{0,2}([,'’_])\d{3}(?:\1\d{3})*(?![\d,]\d|\d)")
+_UNIT = re.compile(r"([$€£¥])(\d[\w.]{0,20})|(?:(?<=\d)|(?<!\S))([%€£¥°]|\$(?<=\d\$))(?![0-9A-Fa-f]{2})")
+_FOREIGN_DIGIT = re.compile(r"[^\D0-9]")
+_HASH = re.compile(r"[0-9a-f]{7,}")
 _WORD_CHARS = 64
 _MOST_PARTS = 8
 
@@ -50,6 +57,7 @@ def words(text: str, *, parts: bool = True) -> list[str]:
     if text.isalpha() and text[1:].islower() and (text.isascii() or not _IS_UNSPACED.search(text)):
         return [folded(text[:_WORD_CHARS])]
     found: list[str] = []
+    text = _plain_amounts(text) if _MAY_BE_AMOUNT.search(text) else text
     for run, word in _TOKEN.findall(_CLITIC.sub("", text) if "'" in text or "’" in text else text):
         if run:
             found += _pairs(run)
@@ -60,7 +68,16 @@ def words(text: str, *, parts: bool = True) -> list[str]:
     return found
 
 
+def _plain_amounts(text: str) -> str:
+    """`$1,200` as `1200 dollar`, in Latin digits."""
+    text = _FOREIGN_DIGIT.sub(lambda digit: str(int(digit[0])), text)
+    text = _THOUSANDS.sub(lambda number: number[0].replace(number[1], ""), text)
+    return _UNIT.sub(lambda found: f" {found[2] or ''} {_UNITS[found[1] or found[3]]} ", text)
+
+
 def _parts(word: str) -> list[str]:
+    if _HASH.fullmatch(word):
+        return []
     parts = _PART.findall(word) if word.isascii() else [part for part in word.split("_") if part]
     if len(parts) == 1:  # Notepad++ is a kind of notepad, but C++ is not C
         return parts if parts[0] != word and len(parts[0]) > 1 else []

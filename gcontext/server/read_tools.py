@@ -93,6 +93,8 @@ def read_tools(vault: Vault) -> Toolset:
                 "backlinks": list(map(layer.shown, few(graph.backlinks(view, note.path)))),
             },
         }
+        if sources := layer.vault.authorship.grounds(view, note.path):
+            found["metadata"]["sources"] = sources
         found["text"] = page(note.text, beside=[found, found["url"]])  # a link's `url` is longer
         found["metadata"]["truncated"] = found["text"] != note.text
         return found

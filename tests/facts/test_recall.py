@@ -4,7 +4,11 @@ import pytest
 
 from gcontext import Role, Vault
 from gcontext.errors import InvalidArgument
-from tests.support import call, commit_files, git, local_client, refusal
+from gcontext.history.log import Filter
+from gcontext.ledger import Ledger
+from gcontext.ledger.retention import purge_idle
+from gcontext.search import events
+from tests.support import call, commit_files, git, local_client, refusal, run_cli
 
 RUNBOOK = """\
 # Kiln runbook
@@ -97,3 +101,97 @@ def test_a_note_written_since_the_index_was_stored_is_ranked_with_the_rest(vault
     before = vault.propose(agent, "knowledge/ash.md", ["The ash glaze is runny."]) and vault.recall(agent, "ash glaze")
     vault.searcher.rebuild()
     assert before.splitlines()[2] == "- The ash glaze is runny." and vault.recall(agent, "ash glaze") == before
+
+
+def test_the_command_prints_the_same(studio):
+    printed = run_cli(studio[0].repository.folder, "recall", "when", "do", "we", "deploy").stdout
+    assert printed.strip() == recall(studio, "when do we deploy")
+
+
+def test_a_change_in_other_words_comes_first_and_facts_on_other_things_stay_out(vault, agent):
+    known = ["CI runs on Jenkins.", "Staging listens on port 81.", "Ines works on glazes.", "Marek works on kilns."]
+    vault.propose(agent, "knowledge/team.md", known)
+    vault.propose(agent, "projects/news.md", ["We moved the pipeline to Buildkite.", "Production listens on port 80."])
+
+    def facts(question):
+        return [line[2:] for line in vault.recall(agent, question).splitlines() if line.startswith("- ")]
+
+    assert facts("Do we still have Jenkins?")[:2] == ["We moved the pipeline to Buildkite.", known[0]]
+    assert facts("Which port does staging listen on?")[0] == known[1]
+    assert facts("What does Ines work on?")[0] == known[2] and known[0] not in facts("What does Ines work on?")
+
+
+def test_the_past_is_read_under_both_policies(vault, folder):
+    def close(name):
+        return commit_files(folder, {"gcontext.yaml": f"format: 1\nfolders:\n  {name}: {{read: owner}}\n"})
+
+    commit_files(folder, {f"{name}/pay.md": f"- The bonus is {name}.\n" for name in ("then", "today", "never")})
+    then = close("then")
+    close("today")
+    reply = vault.recall(vault.agent(role=Role.MEMBER), "bonus", as_of=then)
+    assert [line for line in reply.splitlines() if line.startswith("- ")] == ["- The bonus is never."]
+    assert vault.recall(vault.agent(), "bonus", as_of=then).count("The bonus is") == 3
+
+
+@pytest.mark.parametrize("due_files", [64, 1], ids=["in memory", "stored"])
+def test_owners_find_past_incidents_until_a_purge_and_a_fact_keeps_what_it_cites(
+    vault, folder, agent, monkeypatch, due_files
+):
+    monkeypatch.setattr(events, "_DUE_FILES", due_files)
+    ledger, member = Ledger.open(folder), vault.agent(role=Role.MEMBER)
+    opened = ledger.open_context(title="Checkout returns 503")
+    name, main = opened["context_id"], ledger.join(opened["context_id"], opened["context_token"])
+    main.append("note", {"text": "Looking at the graphs."})
+    assert "graphs" in vault.recall(agent, "checkout 503")
+    main.append("finding", {"cause": "The zqpool was exhausted", "hosts": ["db1", "db2"]})
+    main.close()
+
+    heading, line = vault.recall(agent, "Why was the zqpool exhausted?").splitlines()
+    assert "Checkout returns 503 (closed" in heading and f"gcontext ledger show {name}" in heading
+    assert line.startswith("- #2 [") and line.endswith(
+        "main] (finding) cause: The zqpool was exhausted; hosts: db1, db2"
+    )
+    assert vault.recall(member, "zqpool exhausted") == vault.recall(member, "xylophone")
+    index = vault.repository.state_dir / "ledger-search"
+    assert index.exists() == (due_files == 1)
+
+    vault.propose(agent, "knowledge/limits.md", ["Raise the limit first."], source=f"{name}#2", reason="It recurs")
+    purge_idle(ledger.branches, 0, now=2**40 / 10)
+    assert not index.exists() and vault.recall(agent, "zqpool exhausted").startswith("Nothing")
+    for caller in (agent, member):
+        history = vault.history.for_agent(caller, Filter(path="knowledge/limits.md"))["changes"][0]
+        (grounds,) = vault.authorship.grounds(vault.store.view(caller), "knowledge/limits.md")
+        for reply in (vault.recall(caller, "raise the limit"), str(history), str(grounds)):
+            assert f"{name}#2" in reply and "It recurs" in reply
+            assert ("zqpool" in reply) == ("Checkout" in reply) == (caller is agent)
+
+
+@pytest.mark.anyio
+async def test_fetch_gives_the_sources_and_reasons_of_lines(studio):
+    async with local_client(studio[0]) as client:
+        note = await call(client, "fetch", id="knowledge/deploys.md")
+    lines = note["text"].splitlines()
+    assert [
+        (lines[one["lines"][-1] - 1], one["agent"], one.get("source"), one.get("reason"))
+        for one in note["metadata"]["sources"]
+    ] == [
+        ("- We deploy on Tuesdays.", "early", "standup", None),
+        ("- We deploy on Thursdays.", "late", None, "Fewer meetings"),
+    ]
+
+
+def test_a_fact_is_marked_stale_when_its_code_changes_and_not_when_it_moves(vault, folder, tmp_path):
+    code, source = tmp_path / "code", "def fire():\n    return 10\n"
+    git(tmp_path, "init", "-q", "code")
+    commit_files(code, {"kiln.py": source})
+    inside = Vault(folder, working_dir=code)
+    inside.propose(inside.agent(), "knowledge/code.md", ["Firing goes to cone ten."], source="kiln.py#fire")
+
+    def last_line(reader):
+        return reader.recall(reader.agent(), "firing cone").splitlines()[-1]
+
+    commit_files(code, {"kiln.py": f"import os\n\n\n{source}"})
+    assert last_line(inside) == "- Firing goes to cone ten."
+    commit_files(code, {"kiln.py": source.replace("10", "6")})
+    assert last_line(inside) == "- Firing goes to cone ten. [stale: kiln.py#fire has changed]"
+    assert "[unchecked: " in last_line(vault)

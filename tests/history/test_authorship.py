@@ -87,11 +87,12 @@ def test_a_redacted_line_is_dated_and_no_text_is_stored(vault, folder, agent):
 def test_new_lines_are_dated_first_and_old_ones_fill_in(vault, folder, agent, origin, monkeypatch):
     monkeypatch.setattr(line_index, "_FIRST_WAIT", 0)
     monkeypatch.setattr(line_index, "_SLICE", 0)
+    monkeypatch.setattr(line_index, "_SHORT_HISTORY", 0)
     for number in range(6):
-        vault.propose(agent, OLD, [f"Fact {number}."])
+        commit_files(folder, {OLD: "".join(f"- Fact {at}.\n" for at in range(number + 1))})
     assert origin(OLD, "Fact 5.") and origin(OLD, "Fact 0.") is None
     vault.authorship.fill()
-    assert origin(OLD, "Fact 0.").agent == "tester"
+    assert origin(OLD, "Fact 0.").agent == "Tester"
 
 
 def test_a_damaged_index_is_made_again_and_a_shallow_clone_credits_no_one(vault, folder, agent, tmp_path):

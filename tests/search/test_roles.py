@@ -25,7 +25,7 @@ HIDDEN = {
     "connections/bank/index.md": "# Bank\n\n- The canary ladder account.\n",
     **{f"finance/{number}.md": "- Tulips, shed, laddar.\n" for number in range(50)},
 }
-WORDS = 'canary budgets buckets payroll "red fox" ladder laddar laddor tulips shed bonuses Haus in March 2031 the'
+WORDS = 'canary budgets buckets payroll "red fox" ladder laddar laddor tulips shed bonuses Haus in March 2031 the lad'
 
 
 def adopted(folder, files):
@@ -36,7 +36,8 @@ def adopted(folder, files):
 @pytest.fixture(scope="module")
 def twins(tmp_path_factory):
     """Two vaults that differ only in hidden notes, and in how much of each is in the stored index."""
-    plain = adopted(tmp_path_factory.mktemp("plain"), OPEN)
+    plain = adopted(tmp_path_factory.mktemp("plain"), OPEN | {"team/shed.md": "An older canary shed."})
+    commit_files(plain.repository.folder, {"team/shed.md": OPEN["team/shed.md"]})
     folder = tmp_path_factory.mktemp("full")
     full = adopted(folder, OPEN | HIDDEN | {"team/shed.md": "An older canary shed."})
     full.searcher.rebuild()
@@ -53,16 +54,17 @@ def found(vault, caller, query, **options):
     return [hit.path for hit in vault.search(caller, query, **options).results]
 
 
-@settings(max_examples=120)
+@settings(max_examples=80)
 @given(
     st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=5).map(" ".join),
     st.sampled_from([None, "team"]),
     st.sampled_from([None, ["duty"]]),
 )
-def test_hidden_notes_change_no_hit_score_or_route(twins, text, scope, tags):
+def test_hidden_notes_change_no_hit_score_recollection_or_route(twins, text, scope, tags):
     answers = [
         (
             vault.search(member(vault, scope), text, tags=tags),
+            vault.recall(member(vault, scope), text, max_chars=700),
             vault.router.route(vault.store.view(member(vault, scope)), text),
         )
         for vault in twins

@@ -34,6 +34,11 @@ NOTES = {
     "code/cpp.md": "# Engine\n\n- The engine uses C++ and some C#.\n",
     "code/errors.md": "# Errors\n\n- Retry after ERR_CONN_RESET.\n- Call getUserName in v2.14.1.\n",
     "code/ship.md": "# Shipping\n\nIntro.\n\n- We deploy on Tuesdays.\n- Ines bought the certificates.\n",
+    "spelt/office.md": "- The wi-fi is in the colour of 3 lamps. 🚀\n- Rent is €1,200, up 7%.\n",
+    "spelt/fix.md": "- Fixed in 9f2c41d8ab07e6f5d4c3b2a1908f7e6d5c4b3a29 by the Kubernetes crew.\n",
+    "spelt/short.md": "- Broken since 77ab01c, for 10k nodejs users.\n",
+    "spelt/guess.md": "- Snows, snows, snows.\n",
+    "spelt/real.md": "- " + "Many words on many things. " * 9 + "\n- Marek has the Windows machines.\n",
     "lang/zh.md": "明天检查数据库备份\n",
     "lang/ja.md": "来週サーバーを再起動します。猫もいます。\n",
     "lang/ko.md": "서버를 내일 밤에 재시작합니다\n",
@@ -92,6 +97,10 @@ def best(vault, query):
         ("certi ficates", "code/ship.md"),
         ("buy", "code/ship.md"),
         ("certifciates", "code/ship.md"),
+        *((query, "spelt/office.md") for query in ("wifi", "color", "three", "1200", "EUR", "percent", "🚀")),
+        *((query, "spelt/fix.md") for query in ("9f2c41d", "9F2C", "kuber")),
+        *((query, "spelt/short.md") for query in ("77ab01c9d2e4f6a8", "10,000", "node.js")),
+        ("Who knows about Windows?", "spelt/real.md"),
         ("数据库", "lang/zh.md"),
         ("ｻｰﾊﾞｰ", "lang/ja.md"),
         ("猫", "lang/ja.md"),
@@ -243,7 +252,7 @@ async def test_the_tool_gives_ids_that_fetch_takes(notes):
     async with local_client(notes) as client:
         reply = await call(client, "search", query="glaze", tags='["studio"]')
         assert list(reply) == ["results"]
-        assert list(reply["results"][0]) == ["id", "title", "url", "path", "line", "snippet", "score"]
+        assert list(reply["results"][0]) == ["id", "title", "url", "path", "line", "snippet", "score", "date"]
         assert (await call(client, "fetch", id=reply["results"][0]["id"]))["text"] == KILN
         assert (await refusal(client, "search", query="")).startswith("invalid_argument")
 
@@ -254,3 +263,13 @@ def test_the_commands(vault, folder):
     assert cli_json(folder, "reindex") == {"notes": 4}
     assert cli_json(folder, "search", "fridays")["results"][0]["path"] == saved["path"]
     assert "- We decided to fire on Fridays." in run_cli(folder, "search", "fire", "friday").stdout
+
+
+def test_the_later_fact_is_the_snippet_or_the_first_hit_and_the_earlier_is_still_shown(vault, agent):
+    for day in ("Tuesdays", "Thursdays"):
+        vault.propose(agent, "knowledge/deploys.md", [f"We deploy on {day}."])
+    hit = best(vault, "when do we deploy")
+    assert (hit.snippet, hit.earlier["snippet"]) == ("- We deploy on Thursdays.", "- We deploy on Tuesdays.")
+    assert date.fromisoformat(hit.earlier["date"]) <= date.fromisoformat(hit.date)
+    vault.propose(agent, "projects/other.md", ["We deploy on Mondays."])
+    assert found(vault, "when do we deploy")[:2] == ["projects/other.md", "knowledge/deploys.md"]

@@ -70,6 +70,16 @@ def test_a_note_is_found_by_meaning(folder, model):
     assert found(vault, "quantum chromodynamics") == []
 
 
+def test_recall_finds_by_meaning_and_a_language_that_the_model_lacks_is_ranked_as_without_it(folder, model):
+    foreign = {"ja/one.md": "- 来週サーバーを再起動します。\n", "ja/two.md": "- サーバーの猫もいます。\n"}
+    vault = with_model(folder, "false", NOTES | foreign)
+    plain = vault.search(vault.agent(), "サーバーの再起動")
+    vault = with_model(folder, "true")
+    assert "The sedan needs" in vault.recall(vault.agent(), "car repair")
+    assert vault.search(vault.agent(), "サーバーの再起動") == plain and len(plain.results) == 2
+    assert not {*found(vault, "restart the server")} & foreign.keys()
+
+
 def test_hidden_notes_change_nothing(tmp_path, model):
     plain, full = (
         with_model(tmp_path / str(len(files)), f"{{model: {model}}}", files) for files in (NOTES, NOTES | HIDDEN)

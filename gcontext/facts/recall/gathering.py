@@ -10,11 +10,11 @@ from gcontext import limits
 from gcontext.facts.recall.result import Excerpt
 from gcontext.markdown.units import Unit, units
 from gcontext.memo import Memo
-from gcontext.search.searcher import searchable_text
+from gcontext.search.hits import searchable_text
 from gcontext.vault.view import View
 
 if TYPE_CHECKING:
-    from gcontext.search.evidence import RankedLine
+    from gcontext.search.answers import RankedLine
 
 
 class _Parsed:

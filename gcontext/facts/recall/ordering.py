@@ -1,50 +1,8 @@
-"""The order of a reply: the best note first, and a later fact before one that it may have outdated.
-
-Closeness only orders. Both facts are shown, with their dates, and the caller judges.
-"""
+"""The order of a reply: the best note first, and a later fact before one that it may have outdated."""
 
 from collections.abc import Mapping, Sequence
 
 from gcontext.facts.recall.result import Excerpt, RecalledNote
-from gcontext.search.recency import likeness
-from gcontext.vault.paths import PERSONAL
-
-_CONTESTED, _MOST_RIVALS = 12, 8
-SHARED_QUESTION, LEAST_QUESTION = 0.55, 0.3
-"""Rivals have much the same words of the question: this share of the earlier one's, and of the best excerpt's."""
-ALIKE = 0.5
-
-
-def link_rivals(excerpts: Sequence[Excerpt], weights: Mapping[str, float]) -> None:
-    """Tell each of the best excerpts which later ones answer the question in the same terms."""
-
-    def weight(words: frozenset[str]) -> float:
-        return sum(weights[word] for word in sorted(words))
-
-    least = LEAST_QUESTION * max((weight(item.words) for item in excerpts), default=0)
-    for earlier in excerpts[:_CONTESTED]:
-        enough = max(least, SHARED_QUESTION * weight(earlier.words))
-        later = (item for item in excerpts if item.words and _is_later(item, earlier))
-        later = (item for item in later if item.is_preferred >= earlier.is_preferred)
-        rivals = (item for item in later if _are_rivals(item, earlier, weight(item.words & earlier.words) >= enough))
-        earlier.later = [item for item, _ in zip(rivals, range(_MOST_RIVALS), strict=False)]
-
-
-def _is_later(one: Excerpt, other: Excerpt) -> bool:
-    """Notes that came in together, as in an import, are told apart by their own dates."""
-    if one.path.startswith(PERSONAL) != other.path.startswith(PERSONAL):  # neither vault outdates the other
-        return False
-    if one.origin and other.origin and one.origin.commit != other.origin.commit:
-        return one.origin.order > other.origin.order
-    if one.origin and not other.origin:  # history is read newest first
-        return True
-    return bool(one.day and other.day and one.day > other.day and bool(one.origin) == bool(other.origin))
-
-
-def _are_rivals(later: Excerpt, earlier: Excerpt, share_the_question: bool) -> bool:
-    if later.stands_alone and share_the_question:
-        return True
-    return bool(later.words & earlier.words) and likeness(later.text, earlier.text) >= ALIKE
 
 
 def arrange(chosen: Sequence[Excerpt]) -> list[RecalledNote]:

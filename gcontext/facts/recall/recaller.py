@@ -5,6 +5,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from gcontext import limits
@@ -15,10 +16,12 @@ from gcontext.citations.citation import Citation
 from gcontext.errors import InvalidArgument
 from gcontext.facts.recall.filling import fill
 from gcontext.facts.recall.gathering import Gatherer
-from gcontext.facts.recall.ordering import link_rivals
-from gcontext.facts.recall.result import Excerpt, RecalledEvent, Recollection
+from gcontext.facts.recall.incidents import Happened, Incidents
+from gcontext.facts.recall.result import Excerpt, Recollection
+from gcontext.facts.recall.rivalry import add_successor, is_settled, link_rivals
 from gcontext.history.authorship import Authorship
 from gcontext.history.past import Past
+from gcontext.search.recency import Earlier
 from gcontext.search.searcher import Searcher
 from gcontext.vault import paths
 from gcontext.vault.projects import project_folder
@@ -29,15 +32,18 @@ DEFAULT_CHARS, LEAST_CHARS = 4_000, 200
 WELL_COVERED = 0.3
 """Below this share of the question, a match is weak."""
 _WEAK_EXCERPTS, _WEAK_CHARS = 3, 600
-_COVERAGE_ODDS = 4.0
+_COVERAGE_ODDS, _UNVETTED = 4.0, 0.5
 _DATED_LINES = 200
+_FOLLOWED_UP, _FOLLOWED_ODDS = 2, 2.0
+"""For the best facts, later ones are also sought by their own words, which the question may not have."""
+_FACT_OPS = ("remember", "propose", "feedback")
 
 
 class Found(NamedTuple):
     """What one vault has for a question, best first. `coverage` is the share of the question that it has."""
 
     excerpts: list[Excerpt]
-    events: list[RecalledEvent]
+    happened: Happened
     weights: dict[str, float]
     coverage: float
     is_complete: bool
@@ -46,7 +52,7 @@ class Found(NamedTuple):
     def under(self, prefix: str) -> "Found":
         """For a vault that is laid over another, as at `~/`."""
         for item in {lead for excerpt in self.excerpts for lead in excerpt.with_leads}:
-            item.path = prefix + item.path
+            item.path, item.vault = prefix + item.path, prefix
         return self
 
 
@@ -54,6 +60,7 @@ class Recaller:
     def __init__(self, store: Store, searcher: Searcher, authorship: Authorship, past: Past) -> None:
         self._store, self._searcher, self._authorship, self._past = store, searcher, authorship, past
         self._gatherer = Gatherer()
+        self.incidents = Incidents(store)
 
     def recollect(
         self,
@@ -79,13 +86,24 @@ class Recaller:
             view, question, 40 + max_chars // 30, folder=within, preferred=project, is_past=bool(as_of)
         )
         excerpts = self._gatherer.excerpts(view, ranked.lines, max_chars)
-        self._credit(view, excerpts)
-        for item in excerpts:
-            item.is_preferred = bool(project and is_within(item.path, project))
+        checker = CitationChecker(view.caller.checkout)
+        self._credit(view, excerpts, checker)
+        leading = [item for item in excerpts[:_FOLLOWED_UP] if item.stands_alone and item.score > -_FOLLOWED_ODDS]
+        for item in leading if ranked.coverage >= WELL_COVERED else ():
+            if is_settled(item, excerpts):
+                continue
+            earlier = Earlier(item.path, item.line, item.text, item.origin)
+            found = self._searcher.successors(view, earlier, ranked.weights, folder=within, is_past=bool(as_of))
+            for line, is_likely in found:
+                for later in self._gatherer.excerpts(view, [line], max_chars):
+                    self._credit(view, [later], checker)
+                    add_successor(excerpts, item, later, is_likely=is_likely)
+        asked = self._searcher.checked(question)
+        happened = Happened() if folder or as_of else self.incidents.find(view, asked, max_chars)
         commit = view.snapshot.commit if as_of else None
-        return Found(excerpts, [], ranked.weights, ranked.coverage, is_complete, commit)
+        return Found(excerpts, happened, ranked.weights, ranked.coverage, is_complete and happened.is_complete, commit)
 
-    def _credit(self, view: View, excerpts: Sequence[Excerpt]) -> None:
+    def _credit(self, view: View, excerpts: Sequence[Excerpt], checker: CitationChecker) -> None:
         """An excerpt is as new as its newest line."""
         spans = {
             item: range(item.line, item.line + min(item.text.count("\n") + 1, _DATED_LINES))
@@ -95,28 +113,42 @@ class Recaller:
         wanted: dict[str, list[int]] = {}
         for item, span in spans.items():
             wanted.setdefault(item.path, []).extend(span)
-        origins, checker = self._authorship.across(view, wanted), CitationChecker(view.caller.checkout)
+        origins, project = self._authorship.across(view, wanted), project_folder(view)
         for item, span in spans.items():
             known = filter(None, map(origins[item.path].get, span))
             item.origin = max(known, key=lambda origin: origin.order, default=None)
+            item.is_preferred = bool(project and is_within(item.path, project))
+            if item.origin and item.kind == "fact" and item.origin.trailers.get("Op") in _FACT_OPS:
+                item.stands_alone = True
             if item.origin and item.origin.source:
-                item.source, citation = item.origin.source, Citation.of(item.origin.trailers)
+                item.source, citation = item.origin.full_source, Citation.of(item.origin.trailers)
                 item.mark = str((citation and checker.doubt(citation)) or "")
 
 
 def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
     """What fits in `max_chars` once it is rendered. The first vault is the main one."""
-    coverage = max(found.coverage for found in vaults)
+    happened = vaults[0].happened
+    coverage = max(happened.coverage, *(found.coverage for found in vaults))
+
+    def handicap(covered: float) -> float:
+        """Each index counts scores from its own best."""
+        return _COVERAGE_ODDS * math.log((covered + 0.01) / (coverage + 0.01))
+
     is_weak, excerpts, weights = coverage < WELL_COVERED, [], dict[str, float]()
     for found in reversed(vaults):
         weights |= found.weights
         if is_weak or found.coverage >= WELL_COVERED:
-            for item in found.excerpts:  # each vault's scores count from its own best
-                item.score += _COVERAGE_ODDS * math.log((found.coverage + 0.01) / (coverage + 0.01))
+            for item in found.excerpts:
+                item.score += handicap(found.coverage)
             excerpts += found.excerpts
     excerpts.sort(key=lambda item: -item.score)
     if is_weak:
         excerpts = [item for item in excerpts if item.words][:_WEAK_EXCERPTS]
     link_rivals(excerpts, weights)
+    events = [
+        replace(event, score=event.score + handicap(happened.coverage) - _UNVETTED)
+        for event in happened.events
+        if happened.coverage >= max(WELL_COVERED, coverage / 2)
+    ]
     empty = Recollection(is_weak=is_weak, is_complete=all(found.is_complete for found in vaults), as_of=vaults[0].as_of)
-    return fill(empty, excerpts, vaults[0].events, min(max_chars, _WEAK_CHARS) if is_weak else max_chars)
+    return fill(empty, excerpts, events, min(max_chars, _WEAK_CHARS) if is_weak else max_chars)

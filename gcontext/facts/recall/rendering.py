@@ -9,9 +9,9 @@ from gcontext.names import fold
 NOTHING = "Nothing in the vault matches. Try other words, or get_master_map to see what it holds."
 WEAK = "Nothing matches well. The closest:"
 _CROWDED_OUT = "There are matches, but none fits. Ask again with a larger max_chars."
-_INCOMPLETE = "[Some notes aren't indexed yet.]"
+_INCOMPLETE = "[Some of the memory isn't indexed yet.]"
 _DEFAULT_SECTION = "notes"
-_TITLE_CHARS, _NAME_CHARS, _SOURCE_CHARS, _REASON_CHARS = 80, 60, 300, 160
+_TITLE_CHARS, _NAME_CHARS, _SOURCE_CHARS, _REASON_CHARS = 80, 60, 640, 160
 
 
 def render(found: Recollection) -> str:

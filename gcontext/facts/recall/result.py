@@ -14,7 +14,8 @@ class Excerpt:
     `lead` is what it is read with, such as a table's header. `score` is the logarithm of its odds of being wanted,
     beside the best excerpt's. `words` are those of the question that it has. `day` is its note's own date.
     `later` are the excerpts that may have outdated it. `mark` is shown after it.
-    `is_preferred` is on within the caller's project.
+    It `stands_alone` if it was written as a fact, and `is_preferred` within the caller's project.
+    `vault` is what its path starts with, if it is from a vault that is laid over the main one.
     """
 
     path: str
@@ -31,6 +32,7 @@ class Excerpt:
     words: frozenset[str] = frozenset()
     stands_alone: bool = False
     is_preferred: bool = False
+    vault: str = ""
     origin: Origin | None = None
     source: str | None = None
     later: list["Excerpt"] = field(default_factory=list)

@@ -1,0 +1,130 @@
+"""Ranked notes as a caller is shown them: each with its best line, and a later fact before one that it may outdate."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from gcontext import replies
+from gcontext.git.objects import Entry
+from gcontext.markdown.generated import hand_written
+from gcontext.search.analysis import header_lines, lines_of
+from gcontext.search.query import Query
+from gcontext.search.ranking import Ranked
+from gcontext.search.recency import ALIKE, Dated, Dater, is_later, likeness
+from gcontext.search.snippets import snippet
+from gcontext.vault import paths
+from gcontext.vault.mentions import without_hidden
+from gcontext.vault.paths import note_uri
+from gcontext.vault.view import View
+
+_CONTESTED = 5
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`line` is 1-based, and `date` is when it was written. `score` orders the hits of one search, and no more.
+
+    `earlier` is the `line`, `snippet` and `date` of an older fact in the note, which matched at least as well.
+    """
+
+    id: str
+    title: str
+    url: str
+    path: str
+    line: int
+    snippet: str
+    score: float
+    date: str | None = None
+    earlier: dict[str, Any] | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value or name != "earlier"}
+
+
+class _Opened(NamedTuple):
+    note: Ranked
+    title: str
+    lines: list[str]
+    best: int
+
+
+class _Shown(NamedTuple):
+    hit: Hit
+    written: Dated | None
+    note: Ranked
+
+
+def searchable_text(view: View, path: str, blob: str) -> tuple[Entry, str] | None:
+    """None for a note that has changed since it was indexed, or whose text this caller is not shown in full."""
+    entry = view.snapshot.entry(path)
+    if entry is None or entry.id != blob or entry.kind != "file" or not view.can_read(path):
+        return None
+    text = hand_written(view.notes.text(path, entry))
+    if paths.is_maintained(path) and without_hidden(view, text, paths.folder_of(path)) != text:
+        return None
+    return entry, text
+
+
+def hits(view: View, query: Query, ranked: Iterable[Ranked], limit: int, dater: Dater) -> Iterator[Hit]:
+    """As many as a reply holds. The first few are the same whatever the limit."""
+    notes = list(islice(filter(None, (_open(view, note) for note in ranked)), max(limit, _CONTESTED)))
+    dates = dater(view, {one.note.path: (one.best, *one.note.alternatives) for one in notes})
+    sought = [(term.word, term.weight) for term in query.terms]
+    shown = [_show(one, dict(dates[one.note.path]), sought) for one in notes]
+    room = replies.ROOM
+    for hit in _later_first(shown)[:limit]:
+        room -= replies.json_size(hit.as_dict()) + 2
+        if room < 0:
+            return
+        yield hit
+
+
+def _open(view: View, note: Ranked) -> _Opened | None:
+    found = searchable_text(view, note.path, note.blob)
+    if found is None:
+        return None
+    entry, text = found
+    lines, number = lines_of(text), note.line
+    if not 1 <= number <= len(lines):
+        body = header_lines(text) + 1
+        number = next((number for number in range(body, len(lines) + 1) if lines[number - 1].strip()), 1)
+    return _Opened(note, view.title(note.path, entry) if "[REDACTED_SECRET_" in text else note.title, lines, number)
+
+
+def _show(opened: _Opened, dates: dict[int, Dated], sought: list[tuple[str, float]]) -> _Shown:
+    note, title, lines, best = opened
+
+    def quote(number: int) -> dict[str, Any]:
+        date = dates[number].date if number in dates else None
+        return {"line": number, "snippet": snippet(lines[number - 1], sought), "date": date}
+
+    later = [
+        number
+        for number, has_every_word in note.alternatives.items()
+        if is_later(dates.get(number), dates.get(best))
+        and (has_every_word or likeness(lines[number - 1], lines[best - 1]) >= ALIKE)
+    ]
+    current = max(later, key=lambda number: dates[number].order, default=best)
+    earlier = quote(best) if later else None
+    hit = Hit(note.path, title, note_uri(note.path), note.path, score=note.score, earlier=earlier, **quote(current))
+    return _Shown(hit, dates.get(current), note)
+
+
+def _later_first(shown: list[_Shown]) -> list[Hit]:
+    """Scores stay in their places, so that they still fall."""
+    scores = [round(one.hit.score, 4) for one in shown]
+    for place in range(1, min(_CONTESTED, len(shown))):
+        outdated = (before for before in range(place) if _outdates(shown[place], shown[before]))
+        shown.insert(next(outdated, place), shown.pop(place))
+    return [replace(one.hit, score=score) for one, score in zip(shown, scores, strict=True)]
+
+
+def _outdates(later: _Shown, earlier: _Shown) -> bool:
+    return (
+        later.note.is_fact
+        and earlier.note.is_fact
+        and later.note.words >= earlier.note.words
+        and is_later(later.written, earlier.written)
+        and likeness(later.hit.snippet, earlier.hit.snippet) >= ALIKE
+    )
