@@ -7,6 +7,7 @@ import io
 import json
 import zlib
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def table_bytes(table: Table) -> bytes:
     return packed.getvalue()
 
 
-def read_table(file: Any) -> Table:
-    with np.load(file, allow_pickle=False) as packed:
+def read_table(path: Path) -> Table:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as packed:  # np.load leaves a bad file open
         columns = dict(packed)
     return Table(**columns | {name: json.loads(columns[name].tobytes()) for name in _TEXT_COLUMNS})

@@ -119,5 +119,5 @@ class Vectors:
 
 
 def _read(file: Path) -> VectorFile:
-    with np.load(file, allow_pickle=False) as packed:
+    with file.open("rb") as opened, np.load(opened, allow_pickle=False) as packed:
         return VectorFile(**packed)

@@ -1,6 +1,7 @@
 """HTTP to a forge: its paging, its rate limits, and errors that say what to do. The token goes to one address only."""
 
 import time
+import weakref
 from collections.abc import Iterator, Mapping
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
@@ -45,6 +46,7 @@ class ForgeClient:
             timeout=30,
             trust_env=urlsplit(base).hostname not in ("localhost", "127.0.0.1", "::1"),  # for a proxy
         )
+        weakref.finalize(self, self._http.close)  # a `Vault` has no close, and its idle connection goes with it
 
     def call(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         return self._json(self._send(method, path, body))
