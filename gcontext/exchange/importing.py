@@ -27,7 +27,6 @@ from gcontext.vault.view import View
 
 AGENT = "import"
 MOST_NOTES = 10_000
-_REASON = "Imported from another tool's memory"
 
 
 @dataclass
@@ -55,8 +54,8 @@ def import_memories(
     layers = vault.layers
     chosen = layers.of_scope(caller, scope)
     personal = layers.personal(caller)
-    shared = _Importer(vault, caller, is_own=False, in_project=scope != "team")
-    own = personal and _Importer(personal.vault, personal.caller, is_own=True, in_project=True)
+    shared = _Importer(vault, caller, is_own=False, scope=scope)
+    own = personal and _Importer(personal.vault, personal.caller, is_own=True, scope=None)
     reports = []
     for memory in found:
         is_personal = chosen.is_personal if scope else memory.audience == "person" or memory.tool == AUTO_MEMORY.tool
@@ -76,9 +75,9 @@ class _Importer:
     The rest has been on one machine only, so it waits for review, unless the vault `is_own`.
     """
 
-    def __init__(self, vault: Vault, caller: Caller, *, is_own: bool, in_project: bool) -> None:
+    def __init__(self, vault: Vault, caller: Caller, *, is_own: bool, scope: str | None) -> None:
         self._vault, self._caller = vault, caller
-        self._is_own, self._in_project = is_own, in_project
+        self._is_own, self._scope = is_own, scope
         self._bodies: set[tuple[str, str]] = set()
 
     def run(self, memory: Memory, *, dry_run: bool) -> Imported:
@@ -88,10 +87,14 @@ class _Importer:
         vault, report = self._vault, Imported(str(memory.path), memory.tool, problems=list(memory.problems))
         intake, view = vault.writer.intake(self._caller), vault.store.view(self._caller)
         redact, earlier, edits, is_read = vault.store.redactor(), self._earlier(view), [], False
-        for path, text in _relinked(memory.notes, [*self._places(view, memory)]):
+        places = [*self._places(view, memory, in_project=self._scope != "team")]
+        # What was imported before the repository became a project is not new, unless the project is asked for.
+        formers = places if self._scope else self._places(view, memory, in_project=False)
+        for (path, text), former in zip(_relinked(memory.notes, places), formers, strict=True):
             try:
-                path = vault.store.renames.follow(view.snapshot, view.snapshot.spell(intake.path(path)))
-                edit, lines = self._addition(view, path, redact(intake.document(path, text)), earlier, memory)
+                path, former = (self._today(view, intake.path(name)) for name in (path, former))
+                versions = [entry for name in {fold(path), fold(former)} for entry in earlier.get(name, ())]
+                edit, lines = self._addition(view, path, redact(intake.document(path, text)), versions, memory)
             except GcontextError as error:
                 report.problems.append(error.cause)
                 continue
@@ -102,7 +105,7 @@ class _Importer:
             return replace(report, status="duplicate" if is_read or not report.problems else "failed")
         if dry_run:
             return replace(report, status="new", redacted=redact.count)
-        change = intake.change("import", *edits, reason=_REASON, agent=AGENT, source=memory.source)
+        change = intake.change("import", *edits, agent=AGENT, source=memory.source)
         change = replace(change, subject=f"Import {change.trailers['Source']}", redacted=redact.count, follow=False)
         is_held = memory.audience != "repository" and not self._is_own
         is_private = is_held and self._caller.role is not Role.MEMBER  # a member's has to reach a reviewer
@@ -111,12 +114,15 @@ class _Importer:
             report, status=result.status, redacted=result.redacted, commit=result.commit, proposal_id=result.proposal_id
         )
 
+    def _today(self, view: View, path: str) -> str:
+        return self._vault.store.renames.follow(view.snapshot, view.snapshot.spell(path))
+
     def _addition(
-        self, view: View, path: str, text: str, earlier: dict[str, list[Entry]], memory: Memory
+        self, view: View, path: str, text: str, earlier: list[Entry], memory: Memory
     ) -> tuple[Rewrite | None, int]:
         """The edit, and how many lines it adds."""
         found, decisions = view.find(path), self._vault.proposals.decisions
-        versions = [*earlier.get(fold(path), ()), *([found[1]] if found else ())]
+        versions = [*earlier, *([found[1]] if found else ())]
         texts = [view.notes.text(path, entry) for entry in versions]
         if memory.audience == "repository" and not self._is_first_copy(path, text):
             return None, 0
@@ -143,19 +149,19 @@ class _Importer:
         self._bodies.add(body)
         return is_first
 
-    def _places(self, view: View, memory: Memory) -> Iterator[str]:
-        home, folder = self._home(view, memory)
+    def _places(self, view: View, memory: Memory, *, in_project: bool) -> Iterator[str]:
+        home, folder = self._home(view, memory, in_project)
         for note in memory.notes:
             path = posixpath.join(home, folder, note.name)
             if view.policy.hides_folders and view.find_folder(paths.folder_of(path)) is None:  # and can't be made
                 path = paths.join(home if view.find_folder(home) else "", f"{folder}/{note.name}".replace("/", " - "))
             yield path
 
-    def _home(self, view: View, memory: Memory) -> tuple[str, str]:
+    def _home(self, view: View, memory: Memory, in_project: bool) -> tuple[str, str]:
         """The project's folder, if any, and the folder of imports in it. Rules are of the repository that has them."""
         code = CodeRepository.around(memory.code) if memory.code else None
         project = find_workplace(view.settings, code.root, None).project if code else None
-        if self._in_project and (code or memory.audience != "person"):
+        if in_project and (code or memory.audience != "person"):
             home = project_folder(replace(view, caller=replace(view.caller, project=project or view.caller.project)))
             if home:
                 return home, IMPORTS
@@ -171,11 +177,7 @@ class _Importer:
         """
         vault, tip, renames = self._vault, view.snapshot, self._vault.store.renames
         changes = vault.history.changes(
-            view,
-            Filter(agent=AGENT),
-            wanted=lambda event: (
-                event.trailers.get("Reason") == _REASON and not vault.history.undone.includes(tip, event.commit)
-            ),
+            view, Filter(agent=AGENT), wanted=lambda event: not vault.history.undone.includes(tip, event.commit)
         )
         versions = [(note.path, note.new) for change in changes for note in change.notes]
         rejected = (
@@ -184,7 +186,7 @@ class _Importer:
             if record.commit and tip.objects.exists(record.commit)
         )
         for proposal in filter(None, (*vault.proposals.waiting(tip).values(), *rejected)):
-            if proposal.trailer("Reason") == _REASON:
+            if proposal.trailer("Op") == "import":
                 versions += [(change.path, change.new) for change in proposal.changes]
         earlier: dict[str, list[Entry]] = {}
         for path, entry in versions:

@@ -22,7 +22,9 @@ _GRAPH, _MEM0 = "the MCP memory server", "mem0"
 _OURS = re.compile(r'"(?:entityType|relationType|observations|memory|memories|apps)"\s*:')
 # A transcript can quote a call to either tool.
 _A_CHAT = re.compile(r'"(?:mapping|chat_messages|sessionId|parentUuid)"\s*:')
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff\0]")
+# JSON that was copied from a chat comes in a code fence. No line of JSON itself starts like these.
+_AROUND = re.compile(r"^[ \t]*(?:```|//|#).*", re.MULTILINE)
+_NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 
 Record = dict[str, Any]
 
@@ -33,13 +35,15 @@ def read_records(file: Path) -> Memory | None:
     if text is None:
         return None
     problems: list[str] = []
-    records = [record for value in _values(text, problems) for record in _records(value)]
+    records = [record for value in _values(_AROUND.sub("", text), problems) for record in _records(value)]
     problems = [f"{file.name}: {problem}" for problem in problems]
     if graph := [record for record in records if _is_entity(record) or _is_relation(record)]:
         others = len(records) - len(graph)
         problems += [f"{file.name}: {others:,} records that are neither entities nor relations"] if others else []
         return Memory(file, _GRAPH, "memory.jsonl", "machine", _entity_notes(graph), problems)
     if memories := [record for record in records if _text(record.get("memory"))]:
+        others = len(records) - len(memories)
+        problems += [f"{file.name}: {others:,} records that have no `memory` text"] if others else []
         return Memory(file, _MEM0, "export", "machine", list(_mem0_notes(memories)), problems)
     if problems:
         raise InvalidArgument(problems[0], "Export it again. Nothing was imported.")
@@ -51,7 +55,9 @@ def _json_in(file: Path) -> str | None:
         head = content.read(_HEAD_BYTES)
     if head.startswith(b"PK"):
         return _openmemory_backup(file)
-    start = head.replace(b"\0", b"").decode("ascii", "ignore").lstrip()  # keys are ASCII in every encoding
+    start = _AROUND.sub(
+        "", head.replace(b"\0", b"").decode("ascii", "ignore")
+    ).lstrip()  # keys are ASCII in every encoding
     is_ours = start.startswith(("{", "[")) and _OURS.search(start) and not _A_CHAT.search(start)
     return read_text(file, JSON_BYTES) if is_ours else None
 
@@ -112,7 +118,7 @@ def _openmemory(backup: Record) -> Iterator[Record]:
 
 def _text(value: object) -> str:
     is_scalar = isinstance(value, str | int | float)
-    return " ".join(_HALF_A_CHARACTER.sub("\ufffd", str(value)).split()) if is_scalar else ""
+    return " ".join(_NOT_TEXT.sub("", str(value)).split()) if is_scalar else ""
 
 
 def _texts(value: object) -> list[str]:

@@ -5,6 +5,8 @@ from itertools import islice
 
 from gcontext.errors import clip
 from gcontext.facts.highlights import main_facts
+from gcontext.files import shipped
+from gcontext.markdown.header import header_end
 from gcontext.vault import maps, paths
 from gcontext.vault.lessons import shown_lessons
 from gcontext.vault.mentions import without_hidden
@@ -26,7 +28,18 @@ def personal_opening(view: View) -> str:
     head = [f"# Personal: `{paths.PERSONAL}`", "This person's own, which the team never sees."]
     if view.caller.may_write:
         head[-1] += " Save their preferences and private notes with the scope `personal`."
-    return _opening(view, None, head, [paths.LESSONS], _PERSONAL_CHARS)
+    return _opening(view, None, [*head, _own_words(view)], [paths.LESSONS], _PERSONAL_CHARS)
+
+
+def _own_words(view: View) -> str:
+    """What the person has added to the SOUL.md that the vault was made with."""
+    found = view.find(paths.SOUL)
+    if found is None or view.notes.is_oversized(found[1]):
+        return ""
+    given = (shipped("vault_template") / paths.SOUL).read_text(encoding="utf-8").splitlines()
+    text = view.notes.text(*found)
+    lines = (line for line in text[header_end(text) :].splitlines() if line.strip() and line not in given)
+    return "\n".join(maps.fit([clip(line, _LINE_CHARS) for line in lines], _PERSONAL_CHARS // 3))
 
 
 def _opening(view: View, folder: str | None, head: list[str], lessons_at: Iterable[str], room: int) -> str:
@@ -46,7 +59,8 @@ def _opening(view: View, folder: str | None, head: list[str], lessons_at: Iterab
     others = (note for note in notes if note[0] not in lessons_at and note[0] != paths.SOUL)
     listed = [maps.note_line(view, *note) for note in islice(others, _MOST_LINES)]
     shown = _section("Notes", without_hidden(view, "\n".join(listed), folder or "").splitlines(), room // 2)
-    facts = (f"- {clip(fact.text, _LINE_CHARS)}" for _, fact in islice(main_facts(view, folder), _MOST_LINES))
+    untold = (fact for _, fact in main_facts(view, folder) if fact.text not in "".join(shown))
+    facts = (f"- {clip(fact.text, _LINE_CHARS)}" for fact in islice(untold, _MOST_LINES))
     return "\n\n".join([*parts, *shown, *_section("Some facts", list(facts), room - sum(map(len, shown)))])
 
 

@@ -148,6 +148,7 @@ def test_a_file_is_known_by_its_content(tmp_path):
     files = {
         "graph.txt": (GRAPH, "the MCP memory server"),
         "graph.json": (json.dumps({"entities": [{"name": "A", "observations": ["b"]}]}), "the MCP memory server"),
+        "pasted.md": (f"```json\n{GRAPH}```\n", "the MCP memory server"),
         "list.dat": (json.dumps(MEMORIES), "mem0"),
         "rule.txt": (SAMPLES["react.mdc"][0]["react.mdc"], "Cursor"),
         "CLAUDE (1).md": (RULES, "Claude Code"),
@@ -188,6 +189,16 @@ def test_a_second_run_adds_only_what_is_new(vault, folder, agent, code):
 
     vault.delete_note(vault.owner(), "projects/api/rules.md")
     assert bring(vault, code / "CLAUDE.md").status == "duplicate"
+
+
+def test_becoming_a_project_or_an_undo_decides_what_is_new(vault, owner, tmp_path):
+    code = code_repository(tmp_path / "shop", files={"CLAUDE.md": RULES})
+    first = bring(vault, code / "CLAUDE.md")
+    assert first.notes == ["imported/shop/claude-rules.md"]
+    vault.projects.add(owner, "shop", code)
+    assert bring(vault, code / "CLAUDE.md").status == "duplicate"
+    git(vault.repository.folder, "revert", "--no-edit", first.commit)
+    assert bring(vault, code / "CLAUDE.md").notes == ["projects/shop/imported/claude-rules.md"]
 
 
 def test_a_graph_is_one_proposal_and_keeps_its_links(vault, folder, owner, tmp_path):

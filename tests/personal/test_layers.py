@@ -108,6 +108,10 @@ def test_a_note_crosses_only_through_review_and_is_never_lost(both, folder, tmp_
 
 def test_it_is_closed_to_tokens_and_never_part_of_the_teams(both, vault, owner, folder, tmp_path):
     both.remember(both.agent(), "I keep a canary.", scope="personal")
+    soul = (tmp_path / "mine/SOUL.md").read_text()
+    commit_files(tmp_path / "mine", {"SOUL.md": f"{soul}\nCall me Canary.\n"})
+    chart = both.master_map(both.agent())
+    assert "Call me Canary." in chart and chart.count("Leave out chatter") == 1
     remote = both.tokens.authenticate(both.tokens.create(owner, "remote").token)
     assert "canary" not in both.recall(remote, "canary") + both.master_map(remote)
     for opened, caller in ((both, remote), (vault, owner)):

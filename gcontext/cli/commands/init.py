@@ -7,6 +7,9 @@ from gcontext.cli.context import given_folder, json_option
 from gcontext.cli.output import print_json, say
 from gcontext.cli.setting_up import prepare
 
+_SERVE = "Serve it with `gcontext up`."
+_NEXT = "Bring in the rules that you have with `gcontext import`, and connect an agent with `gcontext connect`."
+
 
 @click.command("init")
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
@@ -23,4 +26,4 @@ def command(folder: Path | None, in_repo: bool, adopt: bool, as_json: bool) -> N
     if as_json:
         print_json(report)
     else:
-        say(f"{report['message']} Serve it with `gcontext up`.")
+        say(f"{report['message']} {_NEXT if in_repo else _SERVE}")
