@@ -18,6 +18,7 @@ from gcontext.facts.whole_notes import Attribution
 from gcontext.markdown.lines import line_ending
 from gcontext.review.results import WriteResult
 from gcontext.vault import paths
+from gcontext.vault.editing import with_any_endings
 from gcontext.vault.view import View
 
 try:
@@ -96,8 +97,7 @@ class VaultMemoryTool(BetaAbstractMemoryTool):
         old, refusal = command.old_str, "No replacement was performed"
         with self._viewing() as view:
             path, text = self._read(view, command.path)
-            pattern = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
-            starts = [match.start() for match in re.finditer(pattern, text)] if old else []
+            starts = [match.start() for match in with_any_endings(old).finditer(text)] if old else []
             numbers = [text.count("\n", 0, start) + 1 for start in starts[:100]]
             if not numbers:
                 raise ToolError(f"{refusal}, old_str `{clip(old, 500)}` did not appear verbatim in {command.path}.")

@@ -18,6 +18,7 @@ from gcontext.vault.lessons import key_of
 from gcontext.vault.served import Served
 
 DEFAULT_SECTION = "Notes"
+_ENDING = r"(?:\r\n|\n|\r(?!\n))"
 
 
 def new_note(path: str) -> str:
@@ -52,7 +53,7 @@ def with_splices(path: str, note: Served, edits: Sequence[Splice], redact: Redac
     """Each edit sees the result of those before it. Only served text is searched, so a match reveals no secret."""
     text = note.text
     for number, edit in enumerate(edits, 1):
-        pattern = re.compile(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", edit.old))))
+        pattern = with_any_endings(edit.old)
         first = pattern.search(text)
         if first is None or pattern.search(text, first.start() + 1):
             which = f"edit {number} of {len(edits)} failed, so none was made: " if len(edits) > 1 else ""
@@ -60,6 +61,11 @@ def with_splices(path: str, note: Served, edits: Sequence[Splice], redact: Redac
         note.check_whole(text, *first.span())
         text = text[: first.start()] + with_endings_of(note.text, edit.new) + text[first.end() :]
     return note.stored_form(text)
+
+
+def with_any_endings(text: str) -> re.Pattern[str]:
+    """Matches `text` exactly, however its lines end."""
+    return re.compile(_ENDING.join(map(re.escape, re.split(_ENDING, text))))
 
 
 def with_endings_of(note: str, sent: str) -> str:

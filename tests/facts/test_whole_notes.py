@@ -109,12 +109,12 @@ def test_bad_arguments_are_refused_by_name(vault, agent, folder):
     assert head(folder) == before
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_note_saved_on_windows_keeps_its_form(vault, agent, folder, encoding):
-    commit_files(folder, {NOTE: "# T\r\n\r\nOne\r\nTwo é".encode(encoding)})
+@pytest.mark.parametrize(("encoding", "ending"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
+def test_a_note_saved_elsewhere_keeps_its_form(vault, agent, folder, encoding, ending):
+    commit_files(folder, {NOTE: "# T\n\nOne\nTwo é".replace("\n", ending).encode(encoding)})
     vault.edit_note(agent, NOTE, swap("One\nTwo", "1\n2"))
     vault.write_note(agent, NOTE, "# T\n\n1\n2 é\n3", base=head(folder))
-    assert (folder / NOTE).read_bytes() == "# T\r\n\r\n1\r\n2 é\r\n3".encode(encoding)
+    assert (folder / NOTE).read_bytes() == "# T\n\n1\n2 é\n3".replace("\n", ending).encode(encoding)
 
 
 def test_served_placeholders_get_their_values_back_and_new_secrets_stay_out(vault, agent, folder):
