@@ -43,14 +43,14 @@ class Destinations:
         """For a path that has no note today."""
         last = None
         for _ in range(_MOST_MOVES):
-            if not (left := self._left(path)):
+            if not (left := self.departure(path)):
                 break
             last, path = Destination(path, left[0]), left[1]
             if path and self._view.find(path):
                 return Destination(path)
         return last
 
-    def _left(self, path: str) -> tuple[str, str] | None:
+    def departure(self, path: str) -> tuple[str, str] | None:
         """The last commit in which this reader had a note at `path`, and where it went, if anywhere."""
         vault, view = self._vault, self._view
         if view.can_read(path) and (moves := vault.store.renames.departures(view.snapshot, path)):
@@ -64,4 +64,4 @@ class Destinations:
         named: dict[str, set[str]] = {}
         for move in self._vault.store.renames.departures(self._view.snapshot):
             named.setdefault(name_key(move.path), set()).add(move.path)
-        return Resolver(lambda key: {path for path in named.get(key, ()) if self._left(path)}, lambda _: ())
+        return Resolver(lambda key: {path for path in named.get(key, ()) if self.departure(path)}, lambda _: ())

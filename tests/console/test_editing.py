@@ -108,6 +108,17 @@ def test_typed_text_survives_a_lost_connection_and_a_reload(page, console, sourc
     expect(page.locator(".prose")).to_contain_text(re.compile("Sieve them twice.*Ash is caustic.", re.DOTALL))
 
 
+def test_a_draft_outlives_its_note(page, console, source):
+    commit_files(console.folder, {"kiln/Soot.md": "Soot is black.\n"})
+    page.goto(f"{console.url}/edit/kiln/Soot.md")
+    source.fill("Soot is grey.\n")
+    console.vault.delete_note(console.vault.owner(), "kiln/Soot.md")
+    page.reload()
+    button(page, "Save").click()
+    button(page, "Save it again").click()
+    expect(page.locator(".prose")).to_contain_text("Soot is grey.")
+
+
 def test_an_edit_keeps_to_the_role_to_secrets_and_to_what_was_typed(console):
     vault, secret, long = console.vault, fake_github_token(), "".join(f"Line {n} of the log.\n" for n in range(2_000))
     base = commit_files(console.folder, {"kiln/Keys.md": f"The key is {secret}\n", "kiln/Log.md": long})
@@ -221,5 +232,8 @@ def test_findings_are_kept_merged_mended_and_dismissed(page, console):
         [pairs["keep"][1], *pairs["both"], "Invoices are due in 14 days, or 30 for schools."]
     )
     assert "[[Counter]]" in stored(console, "projects/shop/Map.md")
+    late = console.person()
+    late.submit("/tidy/merge", finding=keep.get_attribute("id").removeprefix("finding-"), text="Too late.")
+    assert "settled or reworded since" in late.text("/tidy")
     page.reload()
     expect(page.get_by_text("Nothing looks wrong here")).to_be_visible()

@@ -5,6 +5,7 @@ from typing import Any
 from starlette.responses import JSONResponse, Response
 
 from gcontext import limits
+from gcontext.console.destinations import Destinations
 from gcontext.console.diffs import rows_between
 from gcontext.console.pages.notes import framed
 from gcontext.console.prose import Prose
@@ -21,21 +22,26 @@ from gcontext.vault.view import View
 _DIFF_ROWS, _BACKLINKS = 400, 20
 
 
-def _own_note(visit: Visit) -> tuple[str, str]:
+def _own_note(visit: Visit, view: View) -> tuple[str, str]:
     """The path and title of the note that the address names."""
     visit.vault.store.admit(visit.caller).require_write()
-    path, entry = visit.view.note(paths.note_path(visit.part("path")))
+    path, entry = view.note(paths.note_path(visit.part("path")))
     if not paths.takes_writes(path):
         raise ReservedPath(f"{path} can't be changed here", "Change it in a clone, and commit it.")
-    return path, visit.view.title(path, entry)
+    return path, view.title(path, entry)
 
 
 def form(visit: Visit) -> Response:
-    path, title = _own_note(visit)
-    text = visit.view.notes.text(*visit.view.note(paths.NotePath(path)))
+    """A note that has moved or gone opens as it last was here, so that a draft of it can still be saved."""
+    view = visit.view
+    if not view.find(visit.part("path")) and (left := Destinations(visit.vault, view).departure(visit.part("path"))):
+        view = _view_at(visit, left[0])
+        visit.notify("This note has been moved or deleted. Here it is as it last was under this name.", "warn")
+    path, title = _own_note(visit, view)
+    text = view.notes.text(*view.note(paths.NotePath(path)))
     if len(text.encode(errors="replace")) > limits.CONTENT_BYTES:
         raise TooLarge(f"{path} is larger than 1 MiB, the most that can be edited here", "Edit it in a clone.")
-    return _editor(visit, path, title=title, content=text, base=visit.view.snapshot.commit)
+    return _editor(visit, path, title=title, content=text, base=view.snapshot.commit)
 
 
 def new_form(visit: Visit) -> Response:
@@ -132,7 +138,7 @@ def _theirs(visit: Visit, path: str, base: str) -> dict[str, Any] | None:
 
 
 def move_form(visit: Visit) -> Response:
-    path, title = _own_note(visit)
+    path, title = _own_note(visit, visit.view)
     backlinks = visit.vault.link_graph.backlinks(visit.view, path)
     return framed(visit, "moving.html", path, title=title, backlinks=backlinks[:_BACKLINKS], count=len(backlinks))
 

@@ -10,7 +10,7 @@ from gcontext.console.diffs import reworded
 from gcontext.console.pages.editing import outcome
 from gcontext.console.paging import paged
 from gcontext.console.site import Visit
-from gcontext.errors import InvalidArgument
+from gcontext.errors import InvalidArgument, NotFound
 from gcontext.facts.findings.finding import Lead, Quote, Remedy
 from gcontext.markdown.lines import split_lines
 from gcontext.memo import Memo
@@ -107,12 +107,15 @@ def dismiss(visit: Visit) -> Response:
 def _decide(visit: Visit, done: str, decide: Callable[[str], WriteResult], *, changes_notes: bool = True) -> Response:
     if not visit.text("finding"):
         raise InvalidArgument("no finding was chosen", "Reload the page.")
-    result = decide(visit.text("finding"))
-    message, tone = outcome(result, done)
+    try:
+        result = decide(visit.text("finding"))
+        (message, tone), commit = outcome(result, done), result.commit
+    except NotFound:  # as when the card before took out a fact that this one shares
+        message, tone, commit = "Nothing was changed: it has been settled or reworded since.", "warn", None
     if not visit.is_fetch:
         visit.notify(message, tone)
         return visit.site.redirect("/tidy")
-    may_undo = result.commit and visit.is_reviewer and changes_notes
+    may_undo = commit and visit.is_reviewer and changes_notes
     counts = visit.vault.tidier.counts(visit.at_the_code, catalogue.project_folder(visit.view, visit.text("project")))
-    undo = visit.site.url("/activity/undo", commit=result.commit) if may_undo else None
+    undo = visit.site.url("/activity/undo", commit=commit) if may_undo else None
     return JSONResponse({"message": message, "tone": tone, "undo": undo, "counts": {"": counts.total(), **counts}})
