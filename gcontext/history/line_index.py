@@ -69,7 +69,7 @@ class LineIndex:
         """True once nothing is unread."""
         repository, deadline = self._repository, time.thread_time() + seconds
         cut_off = repository.cut_off_at()
-        horizon = " ".join(sorted(cut_off))
+        horizon = " ".join([*sorted(cut_off), *repository.objects.keys()])  # all that limits what can be read
         if (store.get("tip"), store.get("horizon")) != (repository.tip(self._ref), horizon):
             with store.writing():
                 self._follow(store, horizon)

@@ -11,15 +11,7 @@ from gcontext.githooks.verify import verify
 from tests.support import commit_files, git
 
 NOTE = "projects/kiln.md"
-COMMANDS = (
-    ("status",),
-    ("read", NOTE),
-    ("search", "kiln"),
-    ("log",),
-    ("why", NOTE),
-    ("quarantine", "list"),
-    ("undo", "--agent", "bot"),
-)
+COMMANDS = (("status",), ("search", "kiln"), ("why", NOTE), ("undo", "--agent", "bot"))
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,6 @@
 """Repositories as people really have them, and what happens to them under a running vault."""
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -144,12 +143,13 @@ def test_on_a_full_disk_a_fact_is_whole_or_absent(here):
     assert here.git("status", "--porcelain") == ""
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps a folder whose files are open")
 @pytest.mark.anyio
-async def test_a_server_heals_its_state_and_gits_index(here):
+async def test_a_server_heals_its_state_and_gits_index(here, tmp_path):
     async with local_client(here.vault) as client:
         for word, harm in {
             "first": lambda: None,
-            "second": lambda: shutil.rmtree(here.git_dir / "gcontext"),
+            "second": lambda: (here.git_dir / "gcontext").rename(tmp_path / "gone"),  # at once: indexing writes there
             "third": lambda: (here.git_dir / "index").write_bytes(b"junk"),
         }.items():
             harm()
