@@ -26,6 +26,7 @@ _WORDINGS = {
     "sync_conflict": ("Sync conflict", "Another clone changed the same lines, and its version was kept."),
     "large_removal": ("Large removal", "It deletes a note, or takes out over half of one."),
     "widens_access": ("Widens access", "Its words would reach readers who can't see them now."),
+    "imported": ("Imported", "It comes from another tool's memory, which no one else has seen yet."),
     "rejected_before": ("Rejected before", "A reviewer has turned down the same fact elsewhere."),
     "needs_review": ("Found by tidy", "It mends something that looked wrong."),
     None: ("Made with git", "This branch was made outside gcontext."),
