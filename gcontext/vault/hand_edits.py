@@ -166,7 +166,7 @@ class HandEdits:
         for path, save in saves.items():
             was = lineage.moved.get(path, path)
             if save.data and not save.obstacle and (start := lineage.versions.start_of(was, save.data)) is not None:
-                merged = merge_notes(start, tip.read(was), save.data) if paths.is_note(path) else None
+                merged = merge_notes(start, save.data, tip.read(was)) if paths.is_note(path) else None
                 if merged and not merged.conflicts:
                     save.merged = merged.data
                 else:

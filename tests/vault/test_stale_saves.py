@@ -153,3 +153,7 @@ def test_facts_that_a_merge_left_out_are_reported_with_the_way_back(save, vault,
     assert removal["facts"] == FACTS
     git(folder, *removal["restore"].split()[1:])
     assert vault.read(agent, NOTE) == START.replace("yard", "shed") + ADDED and vault_status(vault)["removed"] == []
+
+
+def test_the_line_that_was_changed_keeps_its_place(save):
+    assert save(START.replace("Devon", "Dorset")) == START.replace("Devon", "Dorset") + ADDED
