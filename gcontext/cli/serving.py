@@ -14,8 +14,6 @@ from gcontext.background import Service, every
 from gcontext.capture.pipeline import Pipeline
 from gcontext.cli.output import say, warn
 from gcontext.clients.address import announced
-from gcontext.connections.secrets import Secrets
-from gcontext.connections.service import Connections
 from gcontext.console.demo import is_demo, refuse_agents
 from gcontext.errors import Forbidden
 from gcontext.git.upkeep import repack_if_due
@@ -23,7 +21,7 @@ from gcontext.githooks.keeping import keep_hooks
 from gcontext.launch import own_command
 from gcontext.ledger.service import Ledger
 from gcontext.personal.crossing import finish_moves
-from gcontext.server import chatgpt, connection_tools, ledger_tools
+from gcontext.server import chatgpt, ledger_tools
 from gcontext.server.finding_tools import finding_tools, tidy
 from gcontext.server.gateway import Gateway
 from gcontext.server.note_tools import note_tools
@@ -122,6 +120,11 @@ def _offer_vault(vault: Vault, gateway: Gateway) -> None:
 
 
 def _offer_connections(vault: Vault, gateway: Gateway, *, over_http: bool) -> None:
+    # Off by default, so most servers start without loading it.
+    from gcontext.connections.secrets import Secrets
+    from gcontext.connections.service import Connections
+    from gcontext.server import connection_tools
+
     connections = Connections(vault)
     gateway.add_tools(connection_tools.connection_tools(connections))
     gateway.prompts.append(Prompt(connection_tools.setup, connections.open_to))

@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import click
 
 from gcontext.access.caller import Access, Role
 from gcontext.cli.context import ACCESS, ROLE, open_vault, personal_option
+from gcontext.cli.starting import loading
 from gcontext.vault.projects import named_project
 
 _TOOLSETS = ("vault", "ledger", "connections")
@@ -58,11 +60,12 @@ def command(
         raise click.UsageError("--project goes with --stdio. Over HTTP each client names its own.")
     if personal and not stdio:
         raise click.UsageError("--personal goes with --stdio. A personal vault is never served over HTTP.")
+    with loading() if stdio else nullcontext():
+        from gcontext.cli.serving import run_http, run_stdio
+
     vault = open_vault(config=config, working_dir=os.environ.get("CLAUDE_PROJECT_DIR"))
     if project:
         project = named_project(vault.store.whole_view(vault.store.tip()), project)
-    from gcontext.cli.serving import run_http, run_stdio
-
     if stdio:
         caller = vault.agent(role=Role(role or "owner"), access=Access(access or "full"))
         run_stdio(vault, toolsets, replace(caller, probe=probe, project=project or caller.project))
