@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 INBOX_FOLDER, INBOX, GENERAL_NOTE = "inbox", "Inbox.md", "Notes.md"
 GENERAL_FOLDER = "knowledge"
-CLOSE_RELATIVE = 0.35
+CLOSE_RELATIVE = 0.45
 _NOT_FOR_FACTS = {"template", "templates", "_templates", INBOX_FOLDER}
 _PLACEHOLDER = re.compile(r"\[REDACTED_SECRET_\d+\]")
 

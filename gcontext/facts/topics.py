@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gcontext.errors import InvalidArgument, clip
-from gcontext.search.kindred import KIN_WORDS, SAME
+from gcontext.search.kindred import KIN_WORDS, SAME, joined_up, phrase_words
 from gcontext.search.languages import is_function_word, stem
 from gcontext.search.statement import chunk_terms, plain
 from gcontext.search.words import words
@@ -32,15 +32,18 @@ def topic_of(fact: str) -> str:
 
 def subject_of(name: str) -> tuple[str, ...]:
     """The same for `Deploys`, `deployment process` and `deploy_notes`."""
-    said = words(name.replace("_", " "), parts=False)
+    said = words(joined_up(name.replace("_", " ")), parts=False)
     terms = [stem(word, 0) for word in said if len(word) == 1 or not is_function_word(word, 0)] or said
     return tuple(SAME.get(term, term) for term in [term for term in terms if term not in _VAGUE] or terms)
 
 
 def spellings(topic: str) -> str:
     """The words to look for in notes' names."""
-    said = words(topic)
-    return " ".join([*said, "".join(said), *(other for word in said for other in KIN_WORDS.get(stem(word, 0), ()))])
+    said = words(f"{topic} {joined_up(topic)}")
+    said += [part for word in said for part in phrase_words(word)]
+    return " ".join(
+        [*said, "".join(words(topic)), *(other for word in said for other in KIN_WORDS.get(stem(word, 0), ()))]
+    )
 
 
 def notes_on(view: View, topic: str, named: Iterable[tuple[str, str]]) -> list[str]:
@@ -62,6 +65,7 @@ def _fit(topic: str, wanted: tuple[str, ...], name: str) -> int:
         return 4
     if set(has) == set(wanted) or "".join(has) == "".join(wanted):
         return 3
-    if len(has) == len(wanted) + 1 and has[:-1] == wanted:
+    if len(has) == len(wanted) + 1 and wanted in (has[:-1], has[1:]):
         return 2
-    return 1 if has and wanted[: len(has)] == has and not any(term[0].isdigit() for term in wanted[len(has) :]) else 0
+    is_narrower = has and has in (wanted[: len(has)], wanted[-len(has) :])
+    return 1 if is_narrower and not any(term[0].isdigit() for term in wanted if term not in has) else 0

@@ -17,7 +17,6 @@ from gcontext.review.decisions import fingerprint
 from gcontext.review.gist import WHOLE_NOTE_OPS, gist, is_only_relinked, new_sentences
 from gcontext.vault import paths
 from gcontext.vault.change import Change, Edit, Move, edits_in
-from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.rivals import note_text
 
 PROPOSALS = "refs/heads/quarantine/"
@@ -138,8 +137,7 @@ class Proposal:
         trailers: Mapping[str, str | None] | None = None,
         subject: str | None = None,
     ) -> Change:
-        verbatim = all(is_dismissal(change.path) for change in self.changes)
-        return Change(self.edits, author or self.origin.author, trailers or {}, subject, self.base, verbatim=verbatim)
+        return Change(self.edits, author or self.origin.author, trailers or {}, subject, base=self.base)
 
     def fingerprints(self) -> Iterator[tuple[str, str, str]]:
         """Path, section and fingerprint of each new fact; of each retracted one if it adds none.

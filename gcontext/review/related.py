@@ -51,7 +51,7 @@ class Relater:
         def find(finder: "Finder") -> list[tuple[str, Fact]]:
             from gcontext.search.neighbours import Neighbours
 
-            neighbours = Neighbours(finder, view, self._searcher.semantic)
+            neighbours = Neighbours(finder, view, self._searcher.ready_model(finder))
             lists = [
                 neighbours.closest(text, EACH, lambda path, fact: (path, fact.start) not in going, home)
                 for home, text in new[: limits.FACTS_PER_CALL]

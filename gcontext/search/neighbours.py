@@ -1,7 +1,6 @@
 """The facts closest to a given one. Closeness is for showing and ordering: a true neighbour is as close as a rival."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,9 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from gcontext.markdown.facts import Fact
-from gcontext.markdown.lines import split_lines
-from gcontext.markdown.outline import outline
-from gcontext.memo import Memo
 from gcontext.search.analysis import NAME_LINE
 from gcontext.search.batch import Array, Postings
 from gcontext.search.closeness import KIN_WEIGHT, TITLE_WEIGHT, closeness_of, damped
@@ -23,6 +19,7 @@ from gcontext.search.semantic import Semantic
 from gcontext.search.statement import plain, statement, without_extras
 from gcontext.search.words import words
 from gcontext.vault import paths
+from gcontext.vault.fact_lines import facts_by_line, holds_facts, line_of, without_marker
 from gcontext.vault.lessons import key_of
 from gcontext.vault.view import View
 
@@ -30,11 +27,7 @@ LEAST_CLOSENESS, LEAST_SHARE_OF_BEST = 0.15, 0.4
 PROSE_WEIGHT, HOME_BONUS = 0.8, 1.2
 MEANING_SHARE, UNRELATED_COSINE = 0.5, 0.18
 _COMPARED, _GISTS, _PASSAGES, _PASSAGE_LINES = 10, 20, 3, 10
-_CANDIDATES, _MOST_HOLDERS, _MOST_POSITIONS = 20, 20, 8_000
-_MARKER = re.compile(r"\s*(?:[-*+]|\d{1,9}[.)])\s+")
-_TEMPLATES = re.compile(r"(?:^|/)_?templates?/", re.IGNORECASE)
-_lines: Memo[list[str]] = Memo(2_000_000, lambda lines: 60 * len(lines) + sum(map(len, lines)))
-_facts: Memo[dict[int, Fact]] = Memo(20_000, lambda facts: len(facts) + 1)
+_CANDIDATES, _MOST_HOLDERS, _MOST_POSITIONS = 12, 20, 8_000
 
 
 class Neighbour(NamedTuple):
@@ -50,38 +43,6 @@ class _Candidate(NamedTuple):
     title: str
     language: int
     number: int
-
-
-def holds_facts(path: str) -> bool:
-    return not (paths.is_maintained(path) or _TEMPLATES.search(path))
-
-
-def facts_by_line(view: View, path: str) -> dict[int, Fact]:
-    """A readable note's facts as they are served, under each of their lines, counted from 1."""
-    found = view.find(path)
-    if found is None or view.notes.is_oversized(found[1]):
-        return {}
-    text = view.notes.text(*found)
-    return _facts.get(
-        path,
-        lambda: {line + 1: fact for fact in outline(text).facts for line in range(fact.start, fact.end)},
-        version=text,
-    )
-
-
-def line_of(view: View, path: str, number: int) -> str:
-    """Empty if the note has gone, or has no such line."""
-    entry = view.snapshot.entry(path)
-    if entry is None or entry.kind != "file" or not view.can_read(path) or view.notes.is_oversized(entry):
-        return ""
-    text = view.notes.text(path, entry)
-    lines = _lines.get(path, lambda: split_lines(text), version=text)
-    return lines[number - 1] if number <= len(lines) else ""
-
-
-def without_marker(line: str) -> str:
-    marker = _MARKER.match(line)
-    return line[marker.end() if marker else 0 :].strip()
 
 
 class Neighbours:
@@ -141,7 +102,7 @@ class Neighbours:
                 statement(part, language) for part in (text, without_marker(line), f"{title} {paths.stem_of(path)}")
             )
             closeness = closeness_of(*said, rarity=by_language[language], typical=typical)
-            scores[path, number] = closeness * (1 if _MARKER.match(line) else PROSE_WEIGHT)
+            scores[path, number] = closeness * (PROSE_WEIGHT if without_marker(line) == line.strip() else 1)
         return scores
 
     def _with_meaning(

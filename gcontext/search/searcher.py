@@ -134,6 +134,12 @@ class Searcher:
             finder, complete = self._finder(view, is_past)
             return question(finder), complete
 
+    def ready_model(self, finder: "Finder") -> Semantic | None:
+        """The model, if there is one. Outside a server, it is loaded and brought up to date first."""
+        if not self._serving:
+            self._embed_few(finder.corpus)
+        return self.semantic
+
     def rebuild(self, progress: Progress = silent) -> int:
         """Index every note anew, and return how many there are."""
         notes = self._parts[0].build(progress, anew=True) or 0

@@ -10,9 +10,10 @@ from gcontext.access.policy import is_within
 from gcontext.markdown.facts import Fact
 from gcontext.search.answers import RankedLine
 from gcontext.search.finder import Finder
-from gcontext.search.neighbours import Neighbours, without_marker
+from gcontext.search.neighbours import Neighbours
 from gcontext.search.recency import Dated, Dater, Earlier, is_later, is_of_another, offers_another
 from gcontext.search.statement import statement
+from gcontext.vault.fact_lines import without_marker
 from gcontext.vault.view import View
 
 FAR = 0.07

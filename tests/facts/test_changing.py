@@ -1,6 +1,9 @@
 """A change of mind: the reply names the old fact, and `replaces` retires it."""
 
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -102,9 +105,19 @@ def test_a_topic_picks_or_names_the_note(vault, agent):
     assert filed("A rollback takes one command.", "Deployment process") == "knowledge/deploys.md"
     assert filed("Ines prefers short updates.", "Ines Okafor") == "people/Ines Okafor.md"
     assert filed("She is away in May.", "ines") == "people/Ines Okafor.md"
+    assert filed("The pager changes hands weekly.", "on-call") == filed("A night earns a day off.", "oncall")
     assert filed("It is sold in tins.", "../a:b?") == "knowledge/a b.md"
     with pytest.raises(InvalidArgument, match="no word"):
         filed("It is sold in jars.", "???")
+
+
+def test_the_example_runs(folder):
+    example = Path(__file__).parents[2] / "examples/changing_mind/walkthrough.py"
+    done = subprocess.run([sys.executable, example, folder], capture_output=True, encoding="utf-8", timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert bullets(folder, "knowledge/deploys.md") == [NEW]
+    assert '"kind": "rival"' in done.stdout
+    assert "scribe" in done.stdout.partition("$ gcontext why")[2]
 
 
 def test_lessons_do_not_vanish(vault, agent):

@@ -63,7 +63,9 @@ def test_a_dismissal_holds_until_the_code_changes_again(cited):
     write_files(code, {"app/jobs.py": RETRY.replace("3", "7")})
     finding = stale(vault)["The symbol."]
     assert "app/jobs.py#retry has changed" in finding.hint
+    assert "The symbol. [stale" in str(vault.recall(vault.agent(), "symbol"))
     vault.dismiss_finding(vault.agent(), finding.id, "It still holds.")
+    assert "The symbol. [stale" not in str(vault.recall(vault.agent(), "symbol"))
     assert "The symbol." not in stale(vault)
     write_files(code, {"app/jobs.py": RETRY.replace("3", "8")})
     assert "The symbol." in stale(vault)

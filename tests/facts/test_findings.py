@@ -104,6 +104,7 @@ async def test_what_has_outgrown_its_place(vault, folder):
         ("Priya owns billing.", "Marek owns billing.", "rival"),
         ("Forks get secrets in CI.", "Forks don't get secrets in CI.", "rival"),
         ("Der Server steht in Hamburg.", "Der Server steht in Bremen.", "rival"),
+        ("We deploy on Tuesdays.", "Releases go out on Thursdays now.", "rival"),
         ("Errors are reported to Sentry.", "We report errors to Sentry.", "duplicate"),
         ("Backups are kept for 35 days.", "Backups are encrypted.", None),
         ("Staging has two app servers.", "Production has twelve app servers.", None),
@@ -157,6 +158,15 @@ def test_findings_follow_roles(folder):
     assert vault.dismiss_finding(member, shown.findings[0].id, "Fine.").reason == "pending"
     vault.quarantine.approve(owner, waiting.proposal_id)
     assert vault.get_findings(member).findings == shown.findings[1:]
+
+
+def test_a_document_is_not_noise(vault, folder):
+    manual = "- `a|first` returns 1.\n- `a|first` returns 2.\n\n![[one.png]] ![](two.png)\n"
+    notes = {"a.md": f'---\nauthor: "[[Ann]]"\n---\n{manual}', "b.md": manual, "Templates/t.md": "[[Nowhere]]"}
+    commit_files(folder, notes)
+    assert [kind for kind, *_ in listed(vault)] == ["broken_link"]
+    commit_files(folder, {"one.png": b"png"})
+    assert listed(vault) == [("broken_link", path, "![](two.png)") for path in ("a.md", "b.md")]
 
 
 def test_bad_calls_are_refused(vault, agent):

@@ -120,3 +120,12 @@ async def test_a_server_embeds_in_the_background(folder, model):
             while "indexing" in (reply := await call(client, "search", query="car repair")):
                 await anyio.sleep(0.2)
     assert reply["results"][0]["path"] == "home/two.md"
+
+
+def test_a_write_finds_its_related_facts_by_meaning(folder, model):
+    vault = with_model(folder, f"{{model: '{model}'}}", NOTES | HIDDEN)
+    member = vault.agent(role=Role.MEMBER)
+    related = vault.remember(member, "My car got its brakes fixed and fresh wheels at the garage.").related
+    assert [fact.path for fact in related] == ["home/two.md"]
+    assert vault.remember(member, "Salaries are sent each week.").related == ()
+    assert vault.remember(vault.agent(), "Wages are sent each Friday.").related[0].path == "finance/pay.md"

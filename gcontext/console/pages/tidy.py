@@ -15,8 +15,8 @@ from gcontext.facts.findings.finding import Lead, Quote, Remedy
 from gcontext.markdown.lines import split_lines
 from gcontext.memo import Memo
 from gcontext.review.results import WriteResult
-from gcontext.search.neighbours import facts_by_line
 from gcontext.vault.change import MovePart, Splice
+from gcontext.vault.fact_lines import facts_by_line
 
 PAGE_SIZE = 20
 _WORDINGS = {

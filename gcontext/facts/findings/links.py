@@ -14,9 +14,9 @@ from gcontext.markdown.lines import split_lines
 from gcontext.markdown.links import without_links
 from gcontext.markdown.relinking import Relinker
 from gcontext.markdown.resolving import name_key
-from gcontext.search.neighbours import holds_facts
 from gcontext.vault import paths
 from gcontext.vault.change import Splice
+from gcontext.vault.fact_lines import holds_facts
 from gcontext.vault.link_graph import BrokenLink, linking, resolver
 from gcontext.vault.store import Store
 from gcontext.vault.view import View

@@ -121,7 +121,8 @@ class Overlaps:
             if not (keys[one] == keys[other]).any():
                 break
             shared = np.bitwise_count(masks[:, one] & masks[:, other]).sum(axis=0, dtype=np.int16)
-            meeting &= 5 * shared >= 2 * np.minimum(sizes[one], sizes[other])
+            fewest = np.minimum(sizes[one], sizes[other])
+            meeting &= (5 * shared >= 2 * fewest) & (4 * shared >= 3 * fewest - 7)  # long lines share more by chance
             meeting &= 5 * shared >= np.maximum(sizes[one], sizes[other])
             at = np.flatnonzero(meeting)
             found.append(np.stack([keys[at], rows[at], rows[at + step]]))

@@ -13,11 +13,11 @@ from gcontext.history.authorship import Authorship, Origin
 from gcontext.markdown.facts import Fact
 from gcontext.markdown.links import links_in
 from gcontext.markdown.outline import outline
-from gcontext.search.neighbours import facts_by_line, line_of, without_marker
 from gcontext.search.statement import Statement, statement
 from gcontext.search.words import words
 from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
+from gcontext.vault.fact_lines import facts_by_line, line_of, without_marker
 from gcontext.vault.lessons import key_of
 from gcontext.vault.view import View
 

@@ -2,8 +2,8 @@
 
 from gcontext.facts.findings.finding import Quote
 from gcontext.markdown.facts import fact_key
-from gcontext.search.neighbours import facts_by_line
 from gcontext.vault.change import Edit, EditFacts, Splice
+from gcontext.vault.fact_lines import facts_by_line
 from gcontext.vault.intake import Intake
 from gcontext.vault.view import View
 

@@ -14,8 +14,9 @@ from gcontext.history.line_changes import line_key
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import Fact, fact_key
 from gcontext.markdown.lines import split_lines
-from gcontext.search.neighbours import facts_by_line
 from gcontext.vault import paths
+from gcontext.vault.dismissals import DISMISSALS
+from gcontext.vault.fact_lines import facts_by_line
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
@@ -67,7 +68,7 @@ class Sources:
             for fact, citation in facts:
                 if (doubt := checker.doubt(citation)) and doubt.is_stale:
                     remedy = partial(_check, path, fact, doubt)
-                    yield Lead(stale_id(fact.text, doubt), "stale_source", 1, Quote(path, fact.text), None, remedy)
+                    yield Lead(_stale_id(fact.text, doubt), "stale_source", 1, Quote(path, fact.text), None, remedy)
 
     def _cited_in(self, view: View, path: str, keys: dict[str, int]) -> list[tuple[Fact, Citation]]:
         found = view.find(path)
@@ -80,7 +81,14 @@ class Sources:
         return [*dict.fromkeys((fact, citation) for fact, citation in cited if fact and citation)]
 
 
-def stale_id(fact: str, doubt: Doubt) -> str:
+def is_dismissed(view: View, path: str, line: int, doubt: Doubt) -> bool:
+    """Whether someone has found that the fact on this line holds for the code as it is now."""
+    dismissed = DISMISSALS.all(view.snapshot)
+    fact = facts_by_line(view, path).get(line) if dismissed else None
+    return fact is not None and _stale_id(fact.text, doubt) in dismissed
+
+
+def _stale_id(fact: str, doubt: Doubt) -> str:
     return finding_id("stale_source", fact_key(fact), doubt.why, doubt.state)
 
 

@@ -11,8 +11,8 @@ from gcontext.facts.findings.sources import CitingLines, Sources
 from gcontext.facts.routing import Router
 from gcontext.git.objects import FileChange
 from gcontext.history.authorship import Authorship
-from gcontext.search.neighbours import holds_facts
 from gcontext.vault import paths
+from gcontext.vault.fact_lines import holds_facts
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 

@@ -115,9 +115,7 @@ class Tidier:
         notes = [quote.path for quote in (lead.quote, lead.other) if quote]
         record = json_bytes({"kind": lead.kind, "notes": notes, "by": caller.member, "why": why})
         edit = Rewrite(DISMISSALS.path(name), view.snapshot.read(DISMISSALS.path(name)), record)
-        change = replace(
-            intake.change("dismiss", edit, reason=why), subject=f"Dismiss finding {name}", follow=False, verbatim=True
-        )
+        change = replace(intake.change("dismiss", edit, reason=why), subject=f"Dismiss finding {name}", follow=False)
         return replace(self._writer.submit(caller, change), path=lead.quote.path)
 
     def propose(self, caller: Caller, folder: str | None = None, kinds: Sequence[str] = ()) -> list[WriteResult]:

@@ -14,6 +14,7 @@ from gcontext.access.policy import is_within
 from gcontext.citations.checking import CitationChecker
 from gcontext.citations.citation import Citation
 from gcontext.errors import InvalidArgument
+from gcontext.facts.findings.sources import is_dismissed
 from gcontext.facts.recall.filling import fill
 from gcontext.facts.recall.gathering import Gatherer
 from gcontext.facts.recall.incidents import Happened, Incidents
@@ -122,7 +123,8 @@ class Recaller:
                 item.stands_alone = True
             if item.origin and item.origin.source:
                 item.source, citation = item.origin.full_source, Citation.of(item.origin.trailers)
-                item.mark = str((citation and checker.doubt(citation)) or "")
+                doubt = citation and checker.doubt(citation)
+                item.mark = str(doubt) if doubt and not is_dismissed(view, item.path, item.line, doubt) else ""
 
 
 def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
