@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Any
 
 from gcontext.capture.evidence import evidence_for
@@ -9,11 +10,13 @@ from gcontext.console.diffs import Row, diff_rows
 from gcontext.console.site import Visit
 from gcontext.console.templating import sentence
 from gcontext.errors import GcontextError, InvalidArgument, NotFound
+from gcontext.facts.findings.finding import Quote
 from gcontext.ledger.links import parse_link
 from gcontext.markdown.facts import fact_key
 from gcontext.memo import Memo
 from gcontext.review.proposal import Proposal
 from gcontext.sync.state import pull_request_url
+from gcontext.vault.dismissals import is_dismissal
 from gcontext.vault.draft import Rival
 
 _WORDINGS = {
@@ -96,8 +99,10 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     snags = quarantine.snags(visit.caller, proposal.id)
     if quarantine.get(visit.caller, proposal.id).commit != proposal.commit:
         raise NotFound("the proposal moved while it was read", "Reload.")
+    files = [row for row in rows if row.kind == "file"]  # a move's diff also has the notes whose links it mends
     paths = [proposal.today(change.path) for change in proposal.changes]
-    deleted, backlinks = [row.text for row in rows if row.fate == "deleted"][:20], visit.vault.link_graph.backlinks
+    paths = list(dict.fromkeys([*paths, *(row.text for row in files)]))
+    deleted, backlinks = [row.text for row in files if row.fate == "deleted"][:20], visit.vault.link_graph.backlinks
     label, explanation = wording(reason_of(proposal))
     redact, described = visit.vault.store.redactor(), proposal.describe()
     # A branch made with git has passed no check for secrets.
@@ -109,9 +114,10 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
             "explanation": explanation,
             "rows": rows[1:] if paths == [proposal.path] else rows,  # the card's heading names that file already
             "paths": paths,
-            "fate": next((row.fate for row in rows if row.kind == "file" and row.text == proposal.path), ""),
+            "fate": next((row.fate for row in files if row.text == proposal.path), ""),
             "is_new": snapshot.entry(snapshot.spell(proposal.path)) is None,
             "backlinks": [source for path in deleted for source in backlinks(visit.view, path) if source not in paths],
+            "dismissed": _dismissed(visit, paths[0]) if len(paths) == 1 and is_dismissal(paths[0]) else None,
             "editable": [redact(fact.text) for path, fact in proposal.added if path == proposal.branch_path],
             "similar": similar,
             "snags": [redact(_snag(error)) for error in snags[:5]],
@@ -119,6 +125,14 @@ def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
             "event": event_path(proposal.trailer("Source")) if visit.is_owner else None,
         }
     )
+
+
+def _dismissed(visit: Visit, record: str) -> list[Quote]:
+    """What the finding that a proposal would dismiss is about, while it stands."""
+    with suppress(NotFound):
+        lead = visit.vault.tidier.find(visit.at_the_code, PurePosixPath(record).stem)[1]
+        return [quote for quote in (lead.quote, lead.other) if quote]
+    return []
 
 
 def event_path(source: str | None) -> str | None:

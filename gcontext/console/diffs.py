@@ -94,7 +94,8 @@ def reworded(old: str, new: str) -> list[tuple[str, ...]]:
     for index, side in enumerate(sides):
         pieces, position = [""], 0
         for block in matcher.get_matching_blocks():
-            pieces += ["".join(side[position : block[index]]), "".join(side[block[index] : block[index] + block.size])]
+            changed, same = "".join(side[position : block[index]]), side[block[index] : block[index] + block.size]
+            pieces += [words := changed.rstrip(), changed[len(words) :] + "".join(same)]
             position = block[index] + block.size
         cut.append(tuple(pieces))
     return cut

@@ -7,7 +7,7 @@ from itertools import islice
 from gcontext.errors import Conflict, NotFound, ReservedPath, clip
 from gcontext.markdown.excerpt import Excerpt, cut_facts, cut_section
 from gcontext.markdown.facts import Fact, as_bullet_text, closest, fact_key
-from gcontext.markdown.lines import line_ending
+from gcontext.markdown.lines import line_ending, shared_ends, split_lines
 from gcontext.markdown.outline import Outline, Section, outline
 from gcontext.markdown.splice import add_bullets, find_section, replace_bullets, section_title
 from gcontext.names import fold
@@ -69,8 +69,13 @@ def with_any_endings(text: str) -> re.Pattern[str]:
 
 
 def with_endings_of(note: str, sent: str) -> str:
-    """A caller can't be expected to notice that a note was saved on Windows."""
-    return sent.replace("\n", line_ending(note)) if "\r" not in sent else sent
+    """A caller can't be expected to notice that a note was saved on Windows, or partly so."""
+    if "\r" in sent or "\r" not in note:
+        return sent
+    old, new, usual = split_lines(note), split_lines(sent), line_ending(note)
+    head, tail = shared_ends([re.sub("\r\n?", "\n", line) for line in old], new)
+    between = "".join(new[head : len(new) - tail]).replace("\n", usual)
+    return "".join([*old[:head], between, *old[len(old) - tail :]])
 
 
 def cut_part(text: str, edit: MovePart, redact: Redactor) -> tuple[str, Excerpt]:

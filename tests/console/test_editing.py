@@ -129,6 +129,10 @@ def test_an_edit_keeps_to_the_role_to_secrets_and_to_what_was_typed(console):
     owner.submit("/notes/save", path="kiln/Log.md", base=base, content=(half := long[: long.index("Line 1000")]))
     assert stored(console, "kiln/Log.md") == half
 
+    mixed = commit_files(console.folder, {"kiln/Mixed.md": "One\r\nTwo\r\nThree\nFour\r\n"})
+    owner.submit("/notes/save", path="kiln/Mixed.md", base=mixed, content="One\r\n2\r\nThree\r\nFour\r\n")
+    assert stored(console, "kiln/Mixed.md") == "One\r\n2\r\nThree\nFour\r\n"
+
     head = vault.store.tip().commit
     member.submit("/notes/save", name="kiln/Idea", content="Try soda.\n")
     assert "Proposed." in member.text("/") and member.get("/edit/payroll/Bonuses.md").status_code == 404
@@ -214,6 +218,9 @@ def test_findings_are_kept_merged_mended_and_dismissed(page, console):
     left, right = (side.bounding_box() for side in keep.locator(".side").all())
     assert left["y"] == right["y"] and MARKUP in keep.inner_text()
     check_accessible(page)
+
+    console.person("Max").submit("/tidy/dismiss", finding=both.get_attribute("id").removeprefix("finding-"), both="1")
+    assert re.search("Dismiss a finding.*The van holds 20 crates", console.person().text("/quarantine"), re.DOTALL)
 
     button(keep, "Keep this").last.dblclick()
     expect(keep.locator(".verdict")).to_have_text("Kept that one.")

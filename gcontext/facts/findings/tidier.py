@@ -70,7 +70,7 @@ class Tidier:
 
     def keep(self, caller: Caller, finding_id: str, key: str) -> WriteResult:
         """Of two rivals or duplicates, retract all but the quote that has this `key`."""
-        view, lead = self._find(caller, finding_id)
+        view, lead = self.find(caller, finding_id)
         for staying, going in ((lead.quote, lead.other), (lead.other, lead.quote)):
             if staying and going and staying.key == key:
                 return self._settle(caller, lead, keeping(view, staying, going))
@@ -78,14 +78,14 @@ class Tidier:
 
     def merge(self, caller: Caller, finding_id: str, text: str) -> WriteResult:
         """Put `text` in the place of the finding's `other`, and retract its own fact."""
-        intake, (view, lead) = self._writer.intake(caller), self._find(caller, finding_id)
+        intake, (view, lead) = self._writer.intake(caller), self.find(caller, finding_id)
         if lead.other is None or not text.strip():
             raise InvalidArgument("a merge takes two facts, and the words to put in their place", "Write those.")
         return self._settle(caller, lead, merging(view, intake, lead.other, lead.quote, text), intake)
 
     def mend(self, caller: Caller, finding_id: str) -> WriteResult:
         """Apply a remedy that takes no judgement."""
-        view, lead = self._find(caller, finding_id)
+        view, lead = self.find(caller, finding_id)
         if not (edits := lead.remedy(view).edits):
             raise Conflict("this finding can't be mended by rule", "Edit the note.")
         return self._settle(caller, lead, edits)
@@ -96,7 +96,8 @@ class Tidier:
             caller, (intake or self._writer.intake(caller)).change("tidy", *edits, reason=reason)
         )
 
-    def _find(self, caller: Caller, finding_id: str) -> tuple[View, Lead]:
+    def find(self, caller: Caller, finding_id: str) -> tuple[View, Lead]:
+        """Dismissed or not."""
         with self._surveying(caller, dismissed=True) as (view, _, leads):
             lead = next((lead for lead in leads if lead.id == finding_id.strip().lower()), None)
         if lead is None:
@@ -109,7 +110,7 @@ class Tidier:
         why = intake.text("the reason", reason, limits.REASON_CHARS)
         if not why:
             raise InvalidArgument("the reason is empty", "Say why it is fine as it is, such as: both are true.")
-        view, lead = self._find(caller, finding_id)
+        view, lead = self.find(caller, finding_id)
         if name in DISMISSALS.all(view.snapshot):
             return WriteResult("duplicate", lead.quote.path, reason="present")
         notes = [quote.path for quote in (lead.quote, lead.other) if quote]
