@@ -4,7 +4,7 @@ import click
 
 from gcontext.cli.context import json_option, open_vault
 from gcontext.cli.output import print_json, print_write_result, progress_bars, say, warn
-from gcontext.facts.findings.finding import KINDS, Findings
+from gcontext.facts.findings.finding import KINDS, Findings, Quote
 
 
 @click.command("tidy")
@@ -63,7 +63,7 @@ def command(
 def _show(found: Findings, offset: int) -> None:
     for finding in found.findings:
         say(f"{finding.id}  {finding.kind}")
-        for quote in filter(None, (finding, finding.other)):
+        for quote in filter(None, (Quote(finding.path, finding.text), finding.other)):
             say(f"  {quote.path}: {quote.text}")
         say(f"  -> {finding.hint}\n")
     end = offset + len(found.findings)

@@ -182,7 +182,8 @@ def _joint_keys(hashed: Array, counts: Array) -> Array:
 
 
 def _packed(high: Array, low: Array) -> Array:
-    return (high.astype(np.uint64) << np.uint64(32)) | low
+    packed: Array = (high.astype(np.uint64) << np.uint64(32)) | low
+    return packed
 
 
 def _sorted(keys: Array, rows: Array) -> tuple[Array, Array]:

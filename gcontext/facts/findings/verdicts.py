@@ -130,7 +130,7 @@ def _by_matter(one: Statement, other: Statement, difference: _Difference) -> Ver
     strays = [{term for term in said.subject if term not in matched and term not in KINDS} for said in (one, other)]
     is_about_one = any(said.subject and not stray for said, stray in zip((one, other), strays, strict=True))
     is_named_apart = any(
-        said.values.get(term) == {NAME} for said, stray in zip((one, other), strays, strict=True) for term in stray
+        NAME in said.values.get(term, ()) for said, stray in zip((one, other), strays, strict=True) for term in stray
     )
     tools = [
         {SAME.get(term, term) for term in values if KINDS.get(term, frozenset()) & swapped & SINGLE}
