@@ -145,6 +145,8 @@ def _offer_pages(vault: Vault, gateway: Gateway, address: Address, toolsets: Col
 
     site = Site(vault, gateway, address, is_demo(vault))
     gateway.routes += [*routes(site), *(extension_routes(vault, gateway) if "vault" in toolsets else ())]
+    # Or the first note to be opened would wait for the links of all the others.
+    gateway.services.append(every(10, lambda: vault.link_graph.catch_up(vault.store.tip()), first_after=1))
     if site.oauth:
         gateway.oauth_at = site.base_url
         gateway.routes += client_routes(site.oauth)

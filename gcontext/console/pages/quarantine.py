@@ -1,6 +1,7 @@
 """Reviewing proposals."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -8,7 +9,6 @@ from dataclasses import asdict, dataclass
 from starlette.responses import JSONResponse, Response
 
 from gcontext.access.caller import Role
-from gcontext.access.policy import is_within
 from gcontext.console.cards import card, reason_of, wording
 from gcontext.console.paging import paged
 from gcontext.console.site import Visit
@@ -22,6 +22,7 @@ PAGE_SIZE = 20
 _MOST_AT_ONCE, _PROJECTS_SHOWN = 100, 30
 _ROWS_IN_A_LIST, _ROWS_ALONE = 120, 10_000
 _COMMITS_SEARCHED = 1_000
+_PROJECT = re.compile(f"{PROJECTS}/([^/]+)/", re.IGNORECASE)
 
 
 def queue(visit: Visit) -> Response:
@@ -38,7 +39,7 @@ def queue(visit: Visit) -> Response:
 
 
 def _projects_of(proposal: Proposal) -> set[str]:
-    return {path.split("/")[1] for path in proposal.paths if is_within(path, PROJECTS) and path.count("/") > 1}
+    return {found[1] for change in proposal.changes if (found := _PROJECT.match(proposal.today(change.path)))}
 
 
 def _projects(visit: Visit) -> Counter[str]:

@@ -14,8 +14,9 @@ from gcontext.console.marking import Marker
 from gcontext.console.pages.notes import framed
 from gcontext.console.site import Visit
 from gcontext.facts.recall.recaller import DEFAULT_CHARS
-from gcontext.facts.recall.result import Excerpt
+from gcontext.facts.recall.result import Excerpt, RecalledEvent
 from gcontext.history.authorship import Origin
+from gcontext.ledger.archive import context_tips
 from gcontext.memo import Memo
 from gcontext.search.snippets import snippet
 from gcontext.search.words import words
@@ -51,6 +52,7 @@ class Answer:
     """It is not final while an index is being built, or if it cites code, which changes without the vault."""
 
     recalled: list[ShownNote]
+    events: list[tuple[RecalledEvent, Markup]]
     others: list[ShownNote]
     is_weak: bool
     is_complete: bool
@@ -64,7 +66,7 @@ def search(visit: Visit) -> Response:
     query, project = visit.text("q"), visit.text("project")
     folder, answer = catalogue.project_folder(visit.view, project), None
     if query:
-        key = visit.cache_key, query, folder
+        key = visit.cache_key, query, folder, tuple(context_tips(visit.vault.repository).values())
         answer = _answers.get(key, lambda: _answer(visit, query, folder))
         if not answer.is_final:
             _answers.forget(key)
@@ -89,6 +91,7 @@ def _answer(visit: Visit, query: str, folder: str | None) -> Answer:
         return ShownLine(item.line + best, marker(text), _plain("".join(item.section[-1:])), item.origin, item.mark)
 
     notes = [ShownNote.of(note.path, marker(note.title), [*map(shown, note.excerpts)]) for note in recalled.notes]
+    events = [(event, marker(event.text)) for event in recalled.events]
     answered = {note.path for note in notes}
     others = [
         ShownNote(hit.path, marker(hit.title), [ShownLine(hit.line, marker(_plain(hit.snippet)))])
@@ -98,7 +101,7 @@ def _answer(visit: Visit, query: str, folder: str | None) -> Answer:
     origins = [line.origin for note in notes for line in (*note.lines, *note.folded)]
     will_last = all(origin and not Citation.of(origin.trailers) for origin in origins)
     is_complete = recalled.is_complete and not found.indexing
-    return Answer(notes, others, recalled.is_weak, is_complete, is_complete and will_last)
+    return Answer(notes, events, others, recalled.is_weak, is_complete, is_complete and will_last)
 
 
 def _plain(line: str) -> str:
