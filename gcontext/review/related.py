@@ -43,7 +43,7 @@ class Relater:
         """Looks at the notes as they were before the write, so the facts of one call are not each other's."""
         added, removed = draft.facts
         moved = {key_of(path, fact.text) for path, fact in removed}
-        new = [(path, draft.redact(fact.text)) for path, fact in added if key_of(path, fact.text) not in moved]
+        new = [draft.redact(fact.text) for path, fact in added if key_of(path, fact.text) not in moved]
         if not new:
             return result
         view, going = draft.view, {(path, fact.start) for path, fact in removed}
@@ -53,8 +53,8 @@ class Relater:
 
             neighbours = Neighbours(finder, view, self._searcher.ready_model(finder))
             lists = [
-                neighbours.closest(text, EACH, lambda path, fact: (path, fact.start) not in going, home)
-                for home, text in new[: limits.FACTS_PER_CALL]
+                neighbours.closest(text, EACH, lambda path, fact: (path, fact.start) not in going)
+                for text in new[: limits.FACTS_PER_CALL]
             ]
             # Each fact's closest comes before any fact's second, in case the reply runs out of room.
             return [*dict.fromkeys(found[rank][:2] for rank in range(EACH) for found in lists if rank < len(found))]

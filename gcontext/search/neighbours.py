@@ -27,7 +27,7 @@ LEAST_CLOSENESS, LEAST_SHARE_OF_BEST = 0.15, 0.4
 PROSE_WEIGHT, HOME_BONUS = 0.8, 1.2
 MEANING_SHARE, UNRELATED_COSINE = 0.5, 0.18
 _COMPARED, _GISTS, _PASSAGES, _PASSAGE_LINES = 10, 20, 3, 10
-_CANDIDATES, _MOST_HOLDERS, _MOST_POSITIONS = 12, 20, 8_000
+_CANDIDATES, _MOST_HOLDERS, _MOST_POSITIONS = 20, 20, 8_000
 
 
 class Neighbour(NamedTuple):
@@ -65,7 +65,7 @@ class Neighbours:
         far: float = LEAST_CLOSENESS,
     ) -> list[Neighbour]:
         """Best first, and none that is far, or far behind the best. `home` is the note that the fact is for."""
-        scores = self._by_words(text)
+        scores = self._by_words(text, min(4 * count, _CANDIDATES))
         if self._semantic:
             scores = self._with_meaning(self._semantic, text, scores)
         scores = {place: score * (HOME_BONUS if place[0] == home else 1) for place, score in scores.items()}
@@ -79,7 +79,7 @@ class Neighbours:
                 found.append(Neighbour(path, fact, closeness))
         return found
 
-    def _by_words(self, text: str) -> dict[tuple[str, int], float]:
+    def _by_words(self, text: str, compared: int) -> dict[tuple[str, int], float]:
         """By path and line number."""
         own = set(statement(text).terms)
         asked = [word for word in dict.fromkeys(words(joined_up(plain(text)[:400]))) if stem(word, 0) in own]
@@ -94,7 +94,7 @@ class Neighbours:
         typical = 0.75 * self._rarity(None)
         by_language: dict[int, dict[str, float]] = {}
         scores = {}
-        for path, title, language, number in self._candidates(weighted):
+        for path, title, language, number in self._candidates(weighted, compared):
             line = line_of(self._view, path, number)
             if language not in by_language:
                 by_language[language] = {stem(word, language): weight for word, weight in rarity.items()}
@@ -169,10 +169,11 @@ class Neighbours:
                 shown = self._finder.shown.visible[rows + self._firsts[part]]
                 yield part, lines[shown], rows[shown], table.line_numbers[lines[shown]]
 
-    def _candidates(self, weighted: list[tuple[Postings, float]]) -> list[_Candidate]:
+    def _candidates(self, weighted: list[tuple[Postings, float]], count: int) -> list[_Candidate]:
         """The lines with most of the rarer words. A word of a note's name counts for each of its lines."""
         corpus, room = self._finder.corpus, _MOST_POSITIONS
-        keys, weights, lengths = [], [], []
+        keys: list[Array] = []
+        weights, lengths = [], []
         named = np.zeros(len(corpus.live))
         for postings, weight in sorted(weighted, key=lambda pair: -pair[1]):
             uses = self._uses(postings)
@@ -192,12 +193,12 @@ class Neighbours:
         scores = np.bincount(slots, joined(weights, np.float64), len(unique)) + named[unique >> 32]
         scores = scores / np.sqrt(joined(lengths, np.float64)[firsts] + 8)
         found = []
-        for key in unique[np.argsort(-scores, kind="stable")[: 5 * _CANDIDATES]].tolist():
+        for key in unique[np.argsort(-scores, kind="stable")[: 5 * count]].tolist():
             table, row, _ = corpus.locate(key >> 32)
             if holds_facts(table.paths[row]):
                 found.append(
                     _Candidate(table.paths[row], table.titles[row], int(table.languages[row]), key & 0xFFFFFFFF)
                 )
-            if len(found) == _CANDIDATES:
+            if len(found) == count:
                 break
         return found
