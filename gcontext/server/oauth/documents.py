@@ -74,7 +74,7 @@ class Documents:
         ips = list(dict.fromkeys(place[0] for *_, place in found))
         # One answer for both, or it would tell a stranger which names our network has.
         if not (ips and all(map(self._may_reach, ips))):
-            raise _unusable(str(url), "is not at a public address")
+            raise _unusable(str(url), "is not at a public address that this server can find")
         async with httpx2.AsyncClient(verify=self._trust or True, trust_env=False, timeout=None) as http:
             for ip in ips:
                 try:
