@@ -17,7 +17,7 @@ from gcontext.access.policy import CONNECTIONS, is_within
 from gcontext.access.signing import Keyring
 from gcontext.access.tokens import Minted, Tokens
 from gcontext.access.usage import UsageLog
-from gcontext.errors import Busy, InvalidArgument
+from gcontext.errors import Busy, InvalidArgument, NotFound
 from gcontext.facts.feedback import record_lesson
 from gcontext.facts.findings.finding import Findings
 from gcontext.facts.findings.tidier import Tidier
@@ -131,7 +131,11 @@ class Vault:
         check_apart(self.repository, folder)
         if not (folder.exists() and any(folder.iterdir())):
             Vault.init(folder)
-        return Vault(folder, environ=self.environ, stale_reads=True)
+        try:
+            return Vault(folder, environ=self.environ, stale_reads=True)
+        except NotFound as error:
+            hint = "Give --personal a new folder, or first adopt the notes in that one with `gcontext init DIR`."
+            raise NotFound(error.cause, hint) from None
 
     @classmethod
     def init(cls, folder: str | os.PathLike[str]) -> "Vault":
@@ -207,7 +211,7 @@ class Vault:
         With neither, it goes to the note that suits it, or else to the inbox. `scope` is `project`, which is the
         default inside one, `team` or `personal`.
         """
-        scope = scope or asking.scope_of_replaced(self.layers, caller, replaces)
+        scope, topic = asking.destination(self.layers, caller, scope, topic, replaces)
         return self.layers.of_scope(caller, scope).write(
             lambda vault, who, _: vault.rememberer.remember(
                 who,
@@ -330,11 +334,13 @@ class Vault:
         self, caller: Caller, *, folder: str | None = None, kinds: Sequence[str] = (), limit: int = 20, offset: int = 0
     ) -> Findings:
         """What looks wrong in the notes that `caller` can read, the most pressing first."""
-        return self.tidier.findings(caller, folder, kinds, limit, offset)
+        return asking.findings(self.layers, caller, folder, kinds, limit, offset)
 
     def dismiss_finding(self, caller: Caller, finding_id: str, reason: str) -> WriteResult:
         """The finding stays away until one of its texts changes."""
-        return self.tidier.dismiss(caller, finding_id, reason)
+        return self.layers.at(caller, finding_id).write(
+            lambda vault, who, name: vault.tidier.dismiss(who, name, reason)
+        )
 
     def share(
         self,

@@ -1,5 +1,6 @@
 """Questions that draw on both vaults. Each is asked by itself, and only the answers meet."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 from gcontext import replies
 from gcontext.access.caller import Caller
 from gcontext.errors import Busy, InvalidArgument, Locked, NotFound
+from gcontext.facts.findings.finding import Finding, Findings
 from gcontext.facts.map_openings import personal_opening
 from gcontext.facts.recall.recaller import compose
 from gcontext.facts.recall.result import Recollection
@@ -19,6 +21,7 @@ from gcontext.vault.paths import PERSONAL, note_uri
 if TYPE_CHECKING:
     from gcontext.search.hits import Hit
 
+_PLACES = re.compile(r'^(\w+\(path=")((?:[^"\\]|\\.)*", to=")?')
 _AWAY = Locked, Busy
 """The team's vault still answers when the personal one can't."""
 
@@ -87,8 +90,43 @@ def _merged(query: str, team: list["Hit"], own: list["Hit"]) -> Iterator["Hit"]:
         yield replace(hit, score=ceiling)
 
 
-def scope_of_replaced(layers: Layers[V], caller: Caller, replaces: Sequence[str]) -> str | None:
-    """What takes the place of a personal fact is personal, even when the caller doesn't say so."""
+def findings(
+    layers: Layers[V], caller: Caller, folder: str | None, kinds: Sequence[str], limit: int, offset: int
+) -> Findings:
+    """Of one vault: the personal one's only when `folder` is in it."""
+    layer = layers.at(caller, folder)
+    found = layer.run(lambda vault, who, within: vault.tidier.findings(who, within, kinds, limit, offset))
+    if layer.is_personal:
+        found = replace(found, findings=tuple(map(_as_personal, found.findings)))
+        while len(found.findings) > 1 and replies.json_size(found.as_dict()) > replies.ROOM:
+            found = replace(found, findings=found.findings[:-1])
+    return found
+
+
+def _as_personal(finding: Finding) -> Finding:
+    """The call that opens its hint must not take its words to the team, and nor must a reason to dismiss it."""
+    hint = _PLACES.sub(lambda call: PERSONAL.join([*filter(None, call.groups()), ""]), finding.hint)
+    return replace(
+        finding,
+        id=PERSONAL + finding.id,
+        path=PERSONAL + finding.path,
+        other=finding.other and replace(finding.other, path=PERSONAL + finding.other.path),
+        hint=re.sub(r"^\w+\((?=lesson=)", r'\g<0>scope="personal", ', hint),
+    )
+
+
+def destination(
+    layers: Layers[V], caller: Caller, scope: str | None, topic: str | None, replaces: Sequence[str]
+) -> tuple[str | None, str | None]:
+    """The scope and topic of a fact. A topic under `~/` makes it personal, and so does replacing a personal one."""
+    if topic and (topic.strip() + "/").startswith(PERSONAL):
+        if scope not in (None, "personal"):
+            raise InvalidArgument(f"a topic under {PERSONAL} is personal, but the scope is not", "Leave one out.")
+        return "personal", topic.strip()[len(PERSONAL) :] or None
+    return scope or _scope_of_replaced(layers, caller, replaces), topic
+
+
+def _scope_of_replaced(layers: Layers[V], caller: Caller, replaces: Sequence[str]) -> str | None:
     if not replaces or (personal := layers.personal(caller)) is None:
         return None
     stale = personal.vault.writer.intake(personal.caller).facts("replaces", replaces)

@@ -7,6 +7,7 @@ from typing import Generic, Protocol, TypeVar
 
 from gcontext.access.caller import Caller, Role
 from gcontext.errors import GcontextError, InvalidArgument, clip
+from gcontext.facts.findings.tidier import Tidier
 from gcontext.facts.reading import Reader
 from gcontext.facts.recall.recaller import Recaller
 from gcontext.facts.routing import Router
@@ -35,6 +36,7 @@ class VaultParts(Protocol):
     searcher: Searcher
     recaller: Recaller
     router: Router
+    tidier: Tidier
 
 
 V = TypeVar("V", bound=VaultParts)

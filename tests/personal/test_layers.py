@@ -78,6 +78,16 @@ async def test_every_tool_takes_a_personal_path_and_gives_one_back(both, folder)
         assert "## ~/c.md" in await call(client, "recall", question="silent canary", folder="~")
         assert "~/c.md" in (await call(client, "get_history", path="~/c.md"))["changes"][0]["paths"]
         assert (await call(client, "delete_note", path="~/c.md"))["backlinks"] == ["~/diary/a.md"]
+        saved = await call(client, "remember", fact="I breed a canary.", topic="~/birds")
+        assert saved["path"].startswith("~/") and saved["path"].endswith("birds.md")
+        assert "personal" in await refusal(client, "remember", fact="A canary.", topic="~/birds", scope="team")
+        await call(client, "write_note", path="~/d.md", content="See [[canary]].\n")
+        await call(client, "propose_context_update", path="~/inbox/Inbox.md", facts=["Feed the canary."])
+        assert "canary" not in str(await call(client, "get_findings"))
+        link, unfiled = (await call(client, "get_findings", folder="~/", kinds=["broken_link", "unfiled"]))["findings"]
+        assert link["path"] == "~/d.md" and link["hint"].startswith('edit_note(path="~/d.md", edits=')
+        assert unfiled["hint"].startswith('move_note(path="~/inbox/Inbox.md", to="~/')
+        assert (await call(client, "dismiss_finding", id=link["id"], reason="A canary."))["path"] == "~/d.md"
         assert "start with ~/" in await refusal(client, "write_note", path="~/c.md", content="Again")
         assert "hidden" in await refusal(client, "read_context_file", path="~/.git/a.md")
     assert git(folder, "rev-parse", "HEAD") == tip and b"canary" not in everything_stored(folder)
