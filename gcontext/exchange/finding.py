@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -58,13 +60,12 @@ class MemoryFinder:
         """That of the repository around `folder`, and then the person's."""
         code = CodeRepository.around_code(folder)
         root = code.root if code else folder.resolve()
-        near = [root / name for name in code.files()] if code else [*root.iterdir(), *_walk_tool_folders(root)]
-        near += [root / name for name in ("CLAUDE.local.md", "AGENTS.override.md")]  # git ignores these
-        found = [] if (root / SETTINGS_FILE).exists() else list(self._rules(near, root))
-        # Claude Code keeps one for a repository, by the path of its main worktree.
-        for start in dict.fromkeys([code.memory_folder.parent if code else root, root]):
-            kept = self._claude / "projects" / re.sub("[^A-Za-z0-9]", "-", str(start)) / "memory"
-            found += self._notes(kept, AUTO_MEMORY)
+        shared = {root / name for name in code.files()} if code else set()
+        near = [*shared, *root.iterdir(), *_walk_tool_folders(root)]
+        rules = () if (root / SETTINGS_FILE).exists() else self._rules(near, root)
+        # What git ignores, the person has kept from their team.
+        found = [replace(item, audience="person") if code and item.path not in shared else item for item in rules]
+        found += self._auto_memory(root, code)
         for settings in filter(Path.is_dir, self._settings):
             files = [*settings.iterdir(), *_walk(settings / "rules"), *_walk(settings / "instructions")]
             found += self._each(partial(self._file, file) for file in sorted(files) if _is_rules(file))
@@ -74,22 +75,34 @@ class MemoryFinder:
         found += self._each(partial(read_records, file) for file in dict.fromkeys(graphs) if os.path.isfile(file))
         return _distinct(found)
 
-    def _file(self, file: Path) -> Memory | None:
+    def _auto_memory(self, root: Path, code: CodeRepository | None) -> Iterator[Memory]:
+        """Claude Code keeps one for a repository, by the path of its main worktree, unless it is told where."""
+        for start in dict.fromkeys([code.memory_folder.parent if code else root, root]):
+            name = re.sub("[^A-Za-z0-9]", "-", unicodedata.normalize("NFC", str(start)))
+            for memory in self._notes(self._claude / "projects" / name / "memory", AUTO_MEMORY):
+                yield replace(memory, code=code and code.root)
+        if isinstance(moved := _setting(self._claude / "settings.json", "autoMemoryDirectory"), str):
+            folder = Path(os.path.expanduser(moved))
+            yield from self._notes(folder, AUTO_MEMORY) if folder.is_absolute() else ()
+
+    def _file(self, file: Path, within: Path | None = None) -> Memory | None:
         if memory := read_records(file):
             return memory
         text = _head(file)
         if rules := rules_by_name(file) or rules_by_content(file, text):
-            return read_rules(file, rules, *self._place_of(file))
+            return read_rules(file, rules, *self._place_of(file, within))
         keeper = keeper_of(file, text)
         return keeper and read_notes(file, [file], keeper)
 
-    def _place_of(self, file: Path) -> tuple[Path, Audience]:
-        for settings in self._settings:
-            if file.is_relative_to(settings.resolve()):
-                return settings.resolve(), "person"
+    def _place_of(self, file: Path, within: Path | None) -> tuple[Path, Audience]:
+        """`within` is the folder that was searched. A tool's own folder is often a link into a person's dotfiles."""
+        for settings in (*self._settings, *map(Path.resolve, self._settings)):
+            if file.is_relative_to(settings):
+                return settings, "person"
         if code := CodeRepository.around(file.parent):
             return code.root, "repository"
-        return next((part.parent for part in file.parents if part.name in TOOL_FOLDERS), file.parent), "machine"
+        top = next((part.parent for part in file.parents if part.name in TOOL_FOLDERS), file.parent)
+        return within if within and top.is_relative_to(within) else top, "machine"
 
     def _folder(self, folder: Path) -> Iterator[Memory]:
         if (folder / SETTINGS_FILE).exists():  # a vault's AGENTS.md and .cursorrules are generated
@@ -116,7 +129,7 @@ class MemoryFinder:
             {file for file in own if _is_rules(file) and is_file_under(file, root)},
             key=lambda file: (file.is_symlink(), len(file.parts), fold(str(file))),
         )
-        return self._each(partial(self._file, file) for file in found)
+        return self._each(partial(self._file, file, root) for file in found)
 
     def _notes(self, folder: Path, keeper: NoteKeeper) -> Iterator[Memory]:
         files = [file for file in _markdown(_walk(folder)) if is_file_under(file, folder) and not rules_by_name(file)]
@@ -151,10 +164,14 @@ class MemoryFinder:
                 yield root / os.path.expanduser(named)
 
 
-def _table(file: Path, key: str) -> dict[str, object]:
+def _setting(file: Path, key: str) -> object:
     with suppress(OSError, ValueError, LookupError, TypeError, TooLarge):
-        return dict(json.loads(read_text(file, 16 * limits.MIB))[key])
-    return {}
+        return json.loads(read_text(file, 16 * limits.MIB))[key]
+    return None
+
+
+def _table(file: Path, key: str) -> dict[str, object]:
+    return table if isinstance(table := _setting(file, key), dict) else {}
 
 
 def _is_rules(file: Path) -> bool:
@@ -179,6 +196,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 
 
 def _walk_tool_folders(root: Path) -> Iterator[Path]:
+    yield root / ".claude/CLAUDE.md"
     for inside in (".claude/rules", ".cursor/rules", ".github"):
         yield from _walk(root / inside)
 

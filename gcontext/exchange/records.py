@@ -10,7 +10,7 @@ from typing import Any
 from gcontext import limits
 from gcontext.errors import InvalidArgument, TooLarge
 from gcontext.exchange.memories import ForeignNote, Memory, note_stem, read_text, source_of
-from gcontext.exchange.tidying import with_fields
+from gcontext.exchange.tidying import NOT_TEXT, with_fields
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import as_bullet_text
 from gcontext.names import fold
@@ -24,7 +24,6 @@ _OURS = re.compile(r'"(?:entityType|relationType|observations|memory|memories|ap
 _A_CHAT = re.compile(r'"(?:mapping|chat_messages|sessionId|parentUuid)"\s*:')
 # JSON that was copied from a chat comes in a code fence. No line of JSON itself starts like these.
 _AROUND = re.compile(r"^[ \t]*(?:```|//|#).*", re.MULTILINE)
-_NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
 
 Record = dict[str, Any]
 
@@ -118,7 +117,7 @@ def _openmemory(backup: Record) -> Iterator[Record]:
 
 def _text(value: object) -> str:
     is_scalar = isinstance(value, str | int | float)
-    return " ".join(_NOT_TEXT.sub("", str(value)).split()) if is_scalar else ""
+    return " ".join(NOT_TEXT.sub("", str(value)).split()) if is_scalar else ""
 
 
 def _texts(value: object) -> list[str]:

@@ -10,15 +10,17 @@ from gcontext import limits
 from gcontext.errors import TooLarge
 from gcontext.exchange.memories import Audience, ForeignNote, Memory, note_stem, read_text, source_of
 from gcontext.exchange.tidying import tidied, with_fields
+from gcontext.git.code import CodeRepository
 from gcontext.markdown.header import read_header
 from gcontext.markdown.linking import without_code
 from gcontext.names import fold, slug
 from gcontext.vault import paths
 
 TOOL_FOLDERS = (".claude", ".codex", ".copilot", ".cursor", ".gemini", ".github")
+_RULE_FOLDERS = ("rules", "instructions")
 # What a download, a copy or an editor adds to a name.
 _ADDED = re.compile(r"(?: ?\(\d+\)| copy(?: \d+)?)(?=\.|$)|\.(?:txt|bak)$")
-_INCLUDE = re.compile(r"(?<![^\s(])@((?:[\w./-]|\\ )+\.(?:md|mdc|markdown))(?![\w/-])", re.IGNORECASE)
+_INCLUDE = re.compile(r"(?<![^\s(])@((?:~/)?(?:[\w./-]|\\ )+\.(?:md|mdc|markdown))(?![\w/-])", re.IGNORECASE)
 _INCLUDE_HOPS = 5
 
 
@@ -75,8 +77,11 @@ def _one_of(tool: str, name: str, stem: str) -> RuleFile:
 
 def read_rules(file: Path, rules: RuleFile, root: Path, audience: Audience) -> Memory:
     """With the Markdown files under `root` that it takes in by `@path`, to which it then links."""
-    code, audience = root if audience == "repository" else None, "person" if rules.is_personal else audience
-    memory = Memory(file, rules.tool, _label(file, rules, root), audience, [], code=code)
+    code = CodeRepository.around(root) if audience == "repository" else None
+    # Teams commit an AGENTS.override.md for the folder of one service.
+    if rules.is_personal and not (code and rules.tool == "Codex" and code.tracks(file)):
+        audience = "person"
+    memory = Memory(file, rules.tool, _label(file, rules, root), audience, [], code=code and code.root)
     waiting, seen = [(file, rules, 0)], {file}
     for current, kind, hops in waiting:
         try:
@@ -87,11 +92,14 @@ def read_rules(file: Path, rules: RuleFile, root: Path, audience: Audience) -> M
             memory.problems.append(error.cause)
             continue
         for mention in reversed(list(_INCLUDE.finditer(without_code(text)))) if hops < _INCLUDE_HOPS else ():
-            address = mention[1].replace("\\ ", " ")
-            other = Path(os.path.normpath(current.parent / address))
+            other = Path(os.path.normpath(current.parent / os.path.expanduser(mention[1].replace("\\ ", " "))))
             included = rules_by_name(other) or RuleFile(rules.tool, other.name, fold(other.stem))
             if not is_file_under(other, root) or (included.is_personal and memory.audience != "person"):
                 continue
+            if code and audience == "repository" and code.ignores(other) and not code.ignores(file):
+                memory.problems.append(f"{mention[0]}, which git ignores, so it may be private")
+                continue
+            address = Path(os.path.relpath(other, current.parent)).as_posix()
             text = f"{text[: mention.start()]}[{mention[0]}]({quote(address)}){text[mention.end() :]}"
             waiting += [] if other in seen else [(other, included, hops + 1)]
             seen.add(other)
@@ -110,10 +118,21 @@ def _label(file: Path, rules: RuleFile, root: Path) -> str:
 
 def _note(file: Path, rules: RuleFile, root: Path, text: str) -> ForeignNote:
     label, fields = _label(file, rules, root), dict(read_header(text).values)
-    folders = [fold(part) for part in file.parent.relative_to(root).parts]
-    own = [part for part in folders if part not in TOOL_FOLDERS and part not in ("rules", "instructions")]
     globs = ", ".join(glob for key in ("globs", "applyto", "paths") for glob in fields.get(key, ()))
     # The title is what recall shows above a line, so a rule never arrives without the files that it is for.
     title = f"{paths.name_of(label)}, for {globs}" if globs else label
     text = with_fields(text, {"title": title, "imported_from": source_of(label, rules.tool)})
-    return ForeignNote("/".join(map(note_stem, [*own, rules.stem])) + ".md", text, file)
+    return ForeignNote(_name(file, rules, root), text, file)
+
+
+def _name(file: Path, rules: RuleFile, root: Path) -> str:
+    """Each file has a note of its own, or one's rules would get another's source and globs."""
+    parts: list[str] = []
+    stem, previous = rules.stem, ""
+    for folder in map(fold, file.parent.relative_to(root).parts):
+        if previous in TOOL_FOLDERS and folder in _RULE_FOLDERS:
+            stem = rules.stem.removeprefix(f"{slug(rules.tool.split()[0])}-")
+        else:
+            parts.append(folder.removeprefix(".") if folder in TOOL_FOLDERS else folder)
+        previous = folder
+    return "/".join(map(note_stem, [*parts, stem])) + ".md"

@@ -8,12 +8,14 @@ from gcontext.markdown.generated import around_block
 from gcontext.markdown.header import header_end, read_header
 from gcontext.markdown.outline import outline
 
+NOT_TEXT = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\x7f\ud800-\udfff]")
+"""A terminal's colours, control characters, and halves of a character."""
 _FIELD = re.compile(r"([\w-]+):[ \t]*(.+)")
 
 
 def tidied(text: str) -> str:
     """Without the block that `export` wrote, and with only the blank lines that mean something."""
-    before, _, after = around_block(re.sub(r"\r\n?", "\n", text))
+    before, _, after = around_block(re.sub(r"\r\n?", "\n", NOT_TEXT.sub("", text)))
     text = f"{before}\n{after}".strip() + "\n"
     end = header_end(text)
     header = [line.rstrip() for line in text[:end].split("\n")[1:-2] if line.strip()]

@@ -58,6 +58,14 @@ class CodeRepository:
         """Those that it tracks or could add."""
         return list(Git(self.root).files("--cached", "--others", "--exclude-standard"))
 
+    def tracks(self, file: Path) -> bool:
+        return bool(Git(self.root).files("--cached", "--", file.relative_to(self.root).as_posix()))
+
+    def ignores(self, file: Path) -> bool:
+        """Never one that it tracks."""
+        git = Git(self.root, {"GIT_LITERAL_PATHSPECS": "0"})
+        return bool(git.value("check-ignore", "--", f"./{file.relative_to(self.root).as_posix()}"))
+
     def ignore(self, path: str) -> None:
         """In this clone alone. `path` is from its top, and has no wildcard."""
         exclude = self.common_dir / "info" / "exclude"

@@ -90,6 +90,7 @@ SAVED = {
     "with blank lines": lambda text: (
         "\n\n" + text.replace("\n- ", "\n\n\n- ").replace("}\n{", "}\n \n{") + "\n\n"
     ).encode(),
+    "from a terminal": lambda text: text.replace("pnpm", "\x1b[32mpnpm\x1b[0m\0").encode(),
     "with no last line end": lambda text: text.rstrip().encode(),
 }
 
@@ -271,7 +272,7 @@ def test_what_is_a_persons_own_goes_to_their_vault_or_nowhere(vault, folder, cod
         "api/AGENTS.md": ("new", "projects/api/imported/agents-rules.md"),
         "api/CLAUDE.md": ("duplicate",),
         "api/CLAUDE.local.md": ("personal",),
-        "api/web/.cursor/rules/ui.mdc": ("new", "projects/api/imported/web/cursor-ui.md"),
+        "api/web/.cursor/rules/ui.mdc": ("new", "projects/api/imported/web/cursor/ui.md"),
         f"home/{auto}": ("new", "projects/api/imported/claude-memory/MEMORY.md"),
         "home/.claude/CLAUDE.md": ("personal",),
     }
@@ -279,6 +280,47 @@ def test_what_is_a_persons_own_goes_to_their_vault_or_nowhere(vault, folder, cod
     assert done["home/.claude/CLAUDE.md"] == ("committed", "~/imported/claude-rules.md")
     assert done["api/CLAUDE.local.md"] == ("committed", "~/projects/api/imported/claude-local-rules.md")
     assert b"canary" not in everything_stored(folder) and b"flaky" not in everything_stored(folder)
+
+
+def test_no_two_files_share_a_note(tmp_path):
+    names = ["CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/rules.md", "rules/CLAUDE.md", "a/CLAUDE.md"]
+    names += [".cursorrules", ".cursor/rules/rules.mdc", ".cursor/rules/a/ui.mdc", "a/.cursor/rules/ui.mdc"]
+    write_files(tmp_path, dict.fromkeys(names, "- A rule.\n"))
+    assert len({note.name for memory in found(tmp_path) for note in memory.notes}) == len(names)
+
+
+def test_git_tells_whose_rules_they_are(tmp_path):
+    shared = {"CLAUDE.md": "@me.md\n", "pay/AGENTS.override.md": "- Ours\n", ".gitignore": "me.md\n.cursor/\n"}
+    code, home = code_repository(tmp_path / "api", files=shared), tmp_path / "home"
+    write_files(code, {"me.md": "- canary\n", ".cursor/rules/a.mdc": "- Mine\n", "AGENTS.override.md": "- Mine\n"})
+    settings = json.dumps({"autoMemoryDirectory": str(home / "kept")})
+    dotfiles = code_repository(tmp_path / "dotfiles", files={"c/CLAUDE.md": "- Mine\n", "c/settings.json": settings})
+    write_files(home, {"kept/MEMORY.md": "- Moved\n"})
+    (home / ".claude").symlink_to(dotfiles / "c")
+    memories = {item.path.relative_to(tmp_path).as_posix(): item for item in MemoryFinder(home, {}).around(code)}
+    assert {path: memory.audience for path, memory in memories.items()} == {
+        "api/CLAUDE.md": "repository",
+        "api/pay/AGENTS.override.md": "repository",
+        "api/AGENTS.override.md": "person",
+        "api/.cursor/rules/a.mdc": "person",
+        "home/.claude/CLAUDE.md": "person",
+        "home/kept": "machine",
+    }
+    assert "canary" not in str(memories) and "git ignores" in memories["api/CLAUDE.md"].problems[0]
+
+
+def test_a_persons_rules_take_in_others_from_their_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_files(tmp_path, {".claude/CLAUDE.md": "@~/.claude/git.md\n", ".claude/git.md": "- Rebase.\n"})
+    first, second = found(tmp_path / ".claude/CLAUDE.md")[0].notes
+    assert first.text.endswith("](git.md)\n") and second.name == "git.md"
+
+
+def test_a_link_to_code_is_kept_and_is_no_finding(vault, folder, owner, code):
+    write_files(code, {"CLAUDE.md": "- Start at [the handler](a.py), then [[Nowhere]].\n"})
+    bring(vault, code / "CLAUDE.md")
+    assert "[the handler](a.py)" in (folder / NOTE).read_text()
+    assert [finding.text for finding in vault.get_findings(owner, kinds=["broken_link"]).findings] == ["[[Nowhere]]"]
 
 
 def test_the_command_asks_first_and_lists_what_it_knows(vault, folder, code):

@@ -93,6 +93,8 @@ def command(
     if code and scope == "project":
         for written in made.written:  # they hold this machine's paths
             code.ignore(written.relative_to(code.root).as_posix())
+            if code.tracks(written):
+                made.notes.append(f"git tracks {written.name}. Don't commit this entry: its paths are this machine's.")
     elif write and vault.repository.folder.name == IN_REPO_FOLDER:
         made.notes.append("This repository's memory is now offered in every folder. `--name` tells it from others.")
     if missing := made.missing_variables(vault):

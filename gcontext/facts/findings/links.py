@@ -9,7 +9,7 @@ from functools import partial
 
 from gcontext.facts.findings.finding import Lead, Quote, Remedy, call, finding_id
 from gcontext.git.objects import FileChange
-from gcontext.markdown.header import header_end
+from gcontext.markdown.header import header_end, read_header
 from gcontext.markdown.lines import split_lines
 from gcontext.markdown.links import without_links
 from gcontext.markdown.relinking import Relinker
@@ -70,8 +70,11 @@ class BrokenLinks:
         """Each with the suffix of the file that it names, if that was never there."""
         text = view.notes.text(*view.note(paths.NotePath(path)))
         header_lines = text.count("\n", 0, header_end(text))
+        is_imported = "imported_from" in dict(read_header(text).values)
         for link in links:
             old = self._departed.get(name_key(link.target))
+            if is_imported and not (old or link.is_wiki):  # it names a file beside its source, such as code
+                continue
             # A wikilink in a property is how people tag a note with an author or a place, which needs no note.
             if old or not (link.is_wiki and link.line <= header_lines):
                 is_file = not link.is_wiki or link.text.startswith("!")
