@@ -59,13 +59,17 @@ class Relater:
             # Each fact's closest comes before any fact's second, in case the reply runs out of room.
             return [*dict.fromkeys(found[rank][:2] for rank in range(EACH) for found in lists if rank < len(found))]
 
+        close, lines = self._searcher.ask(view, find)[0], dict[str, list[int]]()
+        for path, fact in close:
+            lines.setdefault(path, []).append(fact.line)
+        origins = self._authorship.across(view, lines) if close else {}
         related, room, has_prose = [], _ROOM_BYTES, False
-        for path, fact in self._searcher.ask(view, find)[0]:
+        for path, fact in close:
             text = fact.text[:_TEXT_CHARS]
             room -= len((path + text).encode(errors="replace")) + 100
             if room < 0:
                 break
-            origin = self._authorship.lines(view, path, [fact.line]).get(fact.line)
+            origin = origins[path].get(fact.line)
             related.append(Related(path, text, *((origin.date, origin.agent) if origin else ("unknown", "unknown"))))
             has_prose |= not fact.is_bullet
         hint = result.hint or _HINT + _PROSE_HINT * has_prose
