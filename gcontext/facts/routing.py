@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 INBOX_FOLDER, INBOX, GENERAL_NOTE = "inbox", "Inbox.md", "Notes.md"
 GENERAL_FOLDER = "knowledge"
-CLOSE_RELATIVE = 0.45
+CLOSE_RELATIVE, CLEAR_LEAD = 0.55, 2
 _NOT_FOR_FACTS = {"template", "templates", "_templates", INBOX_FOLDER}
 _PLACEHOLDER = re.compile(r"\[REDACTED_SECRET_\d+\]")
 
@@ -78,15 +78,17 @@ def _file(view: View, fact: str, topic: str | None, finder: "Finder") -> EditFac
     from gcontext.search.placing import speaks_of_another
 
     neighbours = _neighbours(finder, view)
+    closest = neighbours.closest(fact, 3, lambda path, other: other.is_bullet and _takes_facts(view, path))
     relatives = [
         near
-        for near in neighbours.closest(fact, 3, lambda path, other: other.is_bullet and _takes_facts(view, path))
+        for near in closest
         if near.closeness >= CLOSE_RELATIVE
         and len(set(statement(fact).terms) & set(statement(near.fact.text).terms)) > 1
         and not speaks_of_another(fact, f"{near.path} {near.fact.text}")
     ]
     chosen = _choose(view, fact, finder)
-    if relatives and (chosen is None or view.find(chosen) is None) and _can_hold(view, relatives[0].path, fact):
+    is_open = chosen is None or view.find(chosen) is None
+    if is_open and relatives and _leads(relatives[0], closest) and _can_hold(view, relatives[0].path, fact):
         chosen = NotePath(relatives[0].path)
     if topic:
         chosen = _on_topic(view, fact, topic, chosen, finder) or chosen
@@ -96,6 +98,12 @@ def _file(view: View, fact: str, topic: str | None, finder: "Finder") -> EditFac
     path = chosen or inbox(view)
     beside = next((near.fact for near in relatives if near.path == path), None)
     return EditFacts(path, (fact,), _section_of(view, path, beside) if beside else None)
+
+
+def _leads(best: "Neighbour", closest: list["Neighbour"]) -> bool:
+    """Whether no other folder has a fact that is nearly as close."""
+    elsewhere = (near for near in closest if paths.folder_of(near.path) != paths.folder_of(best.path))
+    return all(best.closeness >= CLEAR_LEAD * near.closeness for near in elsewhere)
 
 
 def _section_of(view: View, path: NotePath, fact: Fact) -> str | None:

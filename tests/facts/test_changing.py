@@ -134,3 +134,11 @@ def test_lessons_do_not_vanish(vault, agent):
     assert shown.count("force-push") == 1
     assert shown.index("force-push") < shown.index("gauge 10")
     assert "3 more lessons" in shown
+
+
+def test_a_fact_goes_in_the_section_of_its_close_relative(vault, agent, folder):
+    commit_files(
+        folder, {"studio/a.md": "## Firing\n\n- The kiln is fired on Fridays.\n\n## Shop\n\n- Mugs sell well.\n"}
+    )
+    assert vault.remember(agent, "The kiln is fired on Mondays.").path == "studio/a.md"
+    assert "Fridays.\n- The kiln is fired on Mondays.\n" in (folder / "studio/a.md").read_text()
