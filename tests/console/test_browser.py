@@ -272,6 +272,9 @@ def test_markup_in_every_field_is_text_and_every_page_fits_a_phone(page, console
     addresses += [
         f"/activity?agent={text}",
         f"/activity/undo?commit={written}",
+        f"/edit/{path}",
+        f"/move/{path}",
+        "/tidy",
         "/ledger",
         ledger,
         f"{ledger}/events/2",
