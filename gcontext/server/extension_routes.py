@@ -1,4 +1,4 @@
-"""The two routes of the browser extension: the map that it prefills, and the chats that it captures."""
+"""The routes of the browser extension: the map and the lines that it prefills, and the chats that it captures."""
 
 import hashlib
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,7 @@ from gcontext.access.caller import Caller
 from gcontext.app import Vault
 from gcontext.capture.inbox import ChatMessage, Conversation, Inbox, may_capture
 from gcontext.capture.paused_sites import paused_sites
-from gcontext.capture.prefill import prefill_text
+from gcontext.capture.prefill import prefill_text, recalled_text
 from gcontext.errors import Forbidden, GcontextError, InvalidArgument, clip
 from gcontext.server.gateway import Gateway
 from gcontext.server.http import TooManyCalls, authenticate, throttle
@@ -25,6 +25,10 @@ from gcontext.server.tools import Call
 
 MESSAGES_PER_CAPTURE = 2_000
 _Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS)]
+
+
+class _Draft(BaseModel):
+    draft: str
 
 
 class _Message(BaseModel):
@@ -51,12 +55,20 @@ def extension_routes(vault: Vault, gateway: Gateway) -> list[Route]:
             "capture": may_capture(vault.store.admit(caller)),
         }
 
+    def recall(caller: Caller, body: bytes) -> dict[str, Any]:
+        try:
+            draft = _Draft.model_validate_json(body).draft
+        except ValidationError:
+            raise InvalidArgument("the body has no draft", "Send JSON: {draft}, with the message as text.") from None
+        return {"text": recalled_text(vault, caller, draft)}
+
     def capture(caller: Caller, body: bytes) -> dict[str, Any]:
         inbox.check(caller)
         return {"ok": True, **asdict(inbox.add(caller, [_conversation(body)]))}
 
     return [
         Route("/api/context", _endpoint(gateway, "extension_context", context), methods=["GET"]),
+        Route("/api/recall", _endpoint(gateway, "extension_recall", recall), methods=["POST"]),
         Route("/api/capture", _endpoint(gateway, "extension_capture", capture), methods=["POST"]),
     ]
 

@@ -12,7 +12,7 @@ from gcontext.settings.local import LOOPBACK, Address, LocalSettings
 
 MCP_BODY_BYTES = 24 * limits.MIB  # room for 16 MiB of evidence in base64
 OTHER_BODY_BYTES = 4 * limits.MIB
-_EXTENSION_ROUTES = ("/health", "/api/context", "/api/capture")
+_EXTENSION_ROUTES = ("/health", "/api/context", "/api/recall", "/api/capture")
 
 
 def refusal(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> JSONResponse:

@@ -34,6 +34,25 @@ def test_each_new_chat_is_prefilled_once_in_its_own_box_and_not_sent(browser, si
     assert prefilled(page).split() == text.split()
 
 
+@pytest.mark.parametrize("site", [CLAUDE, GROK], ids=["claude", "grok"])
+def test_the_shortcut_puts_recalled_lines_in_place_of_the_map_and_the_site_cannot_press_it(browser, site):
+    page = browser.open(site)
+    prefilled(page)
+    page.keyboard.type("Can I glaze on Fridays?")
+    page.evaluate(
+        "box().dispatchEvent(new KeyboardEvent('keydown', {code: 'KeyR', altKey: true, shiftKey: true, bubbles: true}))"
+    )
+    browser.idle()
+    assert "`glazes/`" in draft(page)
+
+    page.keyboard.press("Alt+Shift+KeyR")
+    eventually(lambda: "may bear on my message" in draft(page))
+    page.keyboard.type(" Thanks")
+    notes, _, message = draft(page).partition(END)
+    assert notes.count(START) == 1 and "<b>Fridays</b>" in notes and "`glazes/`" not in notes
+    assert message.split() == ["Can", "I", "glaze", "on", "Fridays?", "Thanks"] and page.evaluate("sent") == []
+
+
 def test_a_deleted_prefill_stays_deleted(browser):
     page = browser.open(CLAUDE)
     prefilled(page)

@@ -36,11 +36,12 @@ def test_only_owners_and_admins_with_full_access_capture(served, rights, capture
     assert (answer.status_code, len(served.received(name))) == ((200, 1) if captures else (403, 0))
 
 
-def test_strangers_guests_web_pages_and_a_locked_vault_get_neither_route(served):
+def test_strangers_guests_web_pages_and_a_locked_vault_get_no_route(served):
     def statuses(key, headers=None):
         context = served.request("GET", "/api/context", key, headers)
         capture = served.request("POST", "/api/capture", key, headers, json=chat("refused"))
-        return {context.status_code, capture.status_code}
+        recall = served.request("POST", "/api/recall", key, headers, json={"draft": "glaze"})
+        return {context.status_code, capture.status_code, recall.status_code}
 
     assert statuses("gctx_unknown") == {401}
     assert statuses(served.vault.share(served.vault.owner(), "glazes").token) == {403}

@@ -16,7 +16,12 @@ async function askWorker(type, body) {
 /** @param {{site: Site, markers: Markers}} setup */
 function watch({ site, markers }) {
   const page = new ChatPage(site);
-  const prefill = new Prefill(page, markers, () => askWorker("prefill"));
+  const prefill = new Prefill(
+    page,
+    markers,
+    () => askWorker("prefill"),
+    (draft) => askWorker("recall", draft),
+  );
   const capture = new Capture(
     page,
     (report) => askWorker("report", report),

@@ -1,4 +1,5 @@
-// Putting the vault's map in a new chat's message box, once, and never in the person's way.
+// Putting the vault's map in a new chat's message box, once, and never in the person's way. On Alt+Shift+R, the
+// lines that bear on the draft take its place.
 /* exported Prefill */
 
 const MOST_FILLS = 3;
@@ -20,11 +21,14 @@ class Prefill {
    * @param {ChatPage} page
    * @param {Markers} markers
    * @param {() => Promise<string | null>} fetchText
+   * @param {(draft: string) => Promise<string | null>} recall
    */
-  constructor(page, markers, fetchText) {
+  constructor(page, markers, fetchText, recall) {
     this.page = page;
     this.markers = markers;
     this.fetchText = fetchText;
+    this.recall = recall;
+    addEventListener("keydown", this.#noticeShortcut, true);
     for (const type of ["keydown", "pointerdown", "input"]) addEventListener(type, this.#noticePerson, true);
   }
 
@@ -80,6 +84,30 @@ class Prefill {
     if (box?.contains(event.target) && draftIn(box)) this.#settled = true;
   };
 
+  /**
+   * Only a real key press counts, or the site's own scripts could put questions to the vault.
+   * @param {KeyboardEvent} event
+   */
+  #noticeShortcut = (event) => {
+    const { isTrusted, repeat, altKey, shiftKey, ctrlKey, metaKey, code, target } = event;
+    if (!isTrusted || repeat || !altKey || !shiftKey || ctrlKey || metaKey || code !== "KeyR") return;
+    const box = this.page.composer();
+    if (this.page.isPrivate || !(target instanceof Node) || !box?.contains(target)) return;
+    event.preventDefault();
+    this.#recallInto(box).catch(console.warn);
+  };
+
+  /** @param {HTMLElement} box */
+  async #recallInto(box) {
+    const path = location.pathname;
+    const text = await this.recall(box instanceof HTMLTextAreaElement ? box.value : box.innerText);
+    // The message may have been sent, or the person may have moved on, while the vault answered.
+    if (!text || !draftIn(box) || path !== location.pathname || this.page.isPrivate) return;
+    this.#withdraw();
+    edit(box, "insertText", `${text}\n\n`, () => moveCaret(box, "start"));
+    if (document.activeElement === box) moveCaret(box, "end");
+  }
+
   /** Take our text back out of a box that now belongs to a temporary chat or to another conversation. */
   #withdraw() {
     const box = this.page.composer();
@@ -106,6 +134,20 @@ class Prefill {
 /** @param {HTMLElement} box */
 function draftIn(box) {
   return (box instanceof HTMLTextAreaElement ? box.value : (box.textContent ?? "")).trim();
+}
+
+/**
+ * @param {HTMLElement} box
+ * @param {"start" | "end"} side
+ */
+function moveCaret(box, side) {
+  if (box instanceof HTMLTextAreaElement) {
+    const at = side === "start" ? 0 : box.value.length;
+    box.setSelectionRange(at, at);
+  } else {
+    getSelection()?.collapse(box, side === "start" ? 0 : box.childNodes.length);
+  }
+  return true;
 }
 
 /**

@@ -5,7 +5,7 @@ import { deliver, QUIET_MS } from "./delivery.js";
 import { add, discard, waitingChats } from "./outbox.js";
 import { save } from "./settings.js";
 import { read } from "./storage.js";
-import { prefillFor, refresh, refreshIfStale } from "./vault.js";
+import { prefillFor, recallFor, refresh, refreshIfStale } from "./vault.js";
 
 const ALARM = "tick";
 /** @type {Promise<unknown>} */
@@ -15,6 +15,7 @@ let ticks = Promise.resolve();
 const forSites = {
   setup: async (site) => ({ site, markers: await markers }),
   prefill: prefillFor,
+  recall: (_site, draft) => recallFor(String(draft)),
   report: add,
   retract: (site, id) => discard({ site: site.id, id }),
 };

@@ -71,6 +71,20 @@ export async function getContext({ url, key }) {
 }
 
 /**
+ * @param {Settings} settings
+ * @param {string} draft
+ * @returns {Promise<string | null>}
+ */
+export async function postRecall({ url, key }, draft) {
+  const answer = await request(url, "/api/recall", ({ text }) => text === null || typeof text === "string", {
+    method: "POST",
+    headers: { Authorization: `Bearer ${key}`, "Content-Type": "application/json" },
+    body: JSON.stringify({ draft }),
+  });
+  return answer.text;
+}
+
+/**
  * Returns only once the server has said that it stored the messages.
  * @param {Settings} settings
  * @param {WaitingChat} chat

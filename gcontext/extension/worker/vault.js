@@ -1,6 +1,6 @@
 // What is known about the vault: its cached map, what the key may do, and the last thing that went wrong.
 
-import { getContext, ServerError } from "./server.js";
+import { getContext, postRecall, ServerError } from "./server.js";
 import { exclusively, read, remove, sameSettings, write } from "./storage.js";
 
 const STALE_MS = 5 * 60_000;
@@ -67,4 +67,20 @@ export async function prefillFor(site) {
   await (cached?.text ? Promise.race([fresh, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]) : fresh);
   const { context } = await read("context");
   return context && !context.paused.includes(site.id) ? context.text : null;
+}
+
+/**
+ * The lines that bear on a draft. Neither is kept.
+ * @param {string} draft
+ */
+export async function recallFor(draft) {
+  const { settings } = await read("settings");
+  if (!settings) return null;
+  try {
+    return await postRecall(settings, draft);
+  } catch (error) {
+    if (!(error instanceof ServerError)) throw error;
+    await noteFailure(settings, error);
+    return null;
+  }
 }
