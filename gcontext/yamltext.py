@@ -5,6 +5,8 @@ Nothing is converted or expanded, so `NO` stays `NO`, `12:30` stays `12:30`, and
 
 import json
 import re
+from contextlib import suppress
+from functools import lru_cache
 
 import yaml
 from yaml.nodes import MappingNode, Node, ScalarNode
@@ -40,6 +42,17 @@ def compose(text: str) -> Node | None:
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise YamlProblem(1, "invalid YAML (a character or nesting that can't be read)") from error
     return node
+
+
+@lru_cache(maxsize=1)
+def single_quoted(text: str) -> list[range]:
+    """The offsets of each string in single quotes, as far as the text can be read."""
+    spans = []
+    with suppress(yaml.YAMLError):
+        for token in yaml.scan(text, Loader=yaml.SafeLoader):  # some versions of the C scanner count bytes
+            if isinstance(token, yaml.ScalarToken) and token.style == "'":
+                spans.append(range(token.start_mark.index, token.end_mark.index))
+    return spans
 
 
 def slip_in(text: str, *, near: int) -> YamlProblem | None:

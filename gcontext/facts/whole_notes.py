@@ -17,7 +17,7 @@ from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.vault import paths
 from gcontext.vault.change import Compose, Delete, Edit, Move, MovePart, Splice
 from gcontext.vault.dangling import unmended_moves
-from gcontext.vault.folders import folder_move
+from gcontext.vault.folders import folder_move, policy_move
 from gcontext.vault.intake import Intake
 from gcontext.vault.link_graph import few
 from gcontext.vault.store import Store
@@ -94,7 +94,12 @@ class WholeNotes:
         if to.endswith("/") or (not to.lower().endswith(".md") and view.find_folder(intake.folder(to)) is not None):
             to = paths.join(intake.folder(to), paths.name_of(path))
         if not attachment:
-            return self._submit(caller, intake, "move", [Move(path, intake.own_path(to), mend=True)], about)
+            move, found = Move(path, intake.own_path(to), mend=True), view.find(path)
+            policy = policy_move(view, found[0], move.to) if found and view.settings.is_sovereign(found[0]) else []
+            change = intake.change("move", move, *policy, **vars(about))
+            if policy:
+                change = replace(change, verbatim=True, subject=f"Move {path} to {move.to}")
+            return self._writer.submit(caller, change)
         if posixpath.splitext(path.lower())[1] != posixpath.splitext(to.lower())[1]:
             raise InvalidArgument(f"{clip(to)} is another kind of file than {path}", "Keep its extension.")
         change = intake.change("move", Move(path, intake.folder(to), mend=True), **vars(about))

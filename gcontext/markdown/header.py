@@ -37,6 +37,14 @@ def header_end(text: str) -> int:
     return block.end() if block else 0
 
 
+def is_single_quoted(text: str, offset: int) -> bool:
+    """Whether that place is in a string of the front matter in which an apostrophe has to be doubled."""
+    block = _block(text)
+    if block is None or not offset < block.end() <= limits.FRONT_MATTER_BYTES:
+        return False
+    return any(offset - block.start(1) in span for span in yamltext.single_quoted(block[1]))
+
+
 def read_header(text: str) -> Header:
     block = _block(text)
     if block is None:

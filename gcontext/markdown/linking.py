@@ -3,10 +3,11 @@
 import re
 
 from gcontext.markdown.generated import around_block
+from gcontext.markdown.header import is_single_quoted
 from gcontext.markdown.links import Link, links_in, other_links_in
 from gcontext.markdown.outline import outline
 
-_MAY_LINK = re.compile(r"\[\[|\][(:]|(?:href|src)=")
+_MAY_LINK = re.compile(r"\[\[|\][(:]|(?i:href|src)=")
 _MAY_HAVE_CODE_BLOCKS = re.compile(r"```|~~~|^[ >]*(?:\t| {4})", re.MULTILINE)
 # A span can wrap, but not past the end of its paragraph, bullet or table row.
 _CODE_SPAN = re.compile(
@@ -24,7 +25,10 @@ def local_links(text: str) -> list[Link]:
     prose = without_code(text)
     found = {link.address_start: link for link in (*other_links_in(prose), *links_in(prose))}
     return [
-        link._replace(address=text[start : start + len(link.address)])
+        link._replace(
+            address=text[start : start + len(link.address)],
+            is_quoted="''" in link.address and is_single_quoted(text, start),
+        )
         for start, link in sorted(found.items())
         if link.address.strip()
         and (link.is_wiki or not _ELSEWHERE.match(link.address))

@@ -8,25 +8,29 @@ from urllib.parse import unquote
 _LINK = re.compile(
     r"""(?P<embed>!)?(?:
         \[\[ (?P<wiki>[^\[\]|\n]{1,1000}?) (?:\\?\|(?P<alias>(?:[^\[\]\n]|\[[^\[\]\n]{0,100}\]){0,1000}+))? \]\]
-      | \[(?P<label>(?:[^\[\]]|\[[^\[\]]{0,100}\](?!\()){0,1000}+)\]\(\ *
+      | \[(?P<label>(?:[^\[\]]|\[[^\[\]]{0,100}\](?!\()){0,1000}+)\]\((?!\[\[)\ *
         (?: <(?P<angled>[^<>\n]{0,1000})> | (?P<bare>(?:[^()\s]|\([^()\s]{0,200}\)){0,1000}+) )
-        [^()]{0,1000}\)
+        (?: [^()]{0,1000}+ | \ +"[^"\n]{0,1000}+"\ * ) \)
     )""",
     re.VERBOSE,
 )
 
 _OTHER = re.compile(
-    r"""^\ {0,3}\[(?!\^)[^\[\]\n]{1,1000}\]:[ \t]*+ (?: <(?P<angled>[^<>\n]{1,1000})> | (?P<defined>\S*[./]\w\S*) )
+    r"""^(?:\ {0,3}>){0,9}\ {0,3}\[(?!\^)[^\[\]\n]{1,1000}\]:[ \t]*+(?:\r?\n[ \t]++)?
+        (?: <(?P<angled>[^<>\n]{1,1000})> | (?P<defined>\S*[./]\w\S*) )
         (?=[ \t]*+(?:[\r\n"'(]|\Z))
     | (?<=[)\]])\]\( (?P<outer>[^()\s<>]{1,1000}+) [^()]{0,1000}\)
-    | <(?:a|img|video|audio|source)\s(?:[^<>]{0,1000}?\s)?(?:href|src)=["'] (?P<html>[^"'<>\n]{1,1000}+)""",
+    | <(?i:a|img|video|audio|source)\s(?:[^<>]{0,1000}?\s)?(?i:href|src)=["'] (?P<html>[^"'<>\n]{1,1000}+)""",
     re.VERBOSE | re.MULTILINE,
 )
 _ESCAPE = re.compile(r"\\([()<>\[\]_*])")
 
 
 class Link(NamedTuple):
-    """`address` is as written, and starts at the offset `address_start`. `label` is what a reader sees."""
+    """`address` is as written, and starts at the offset `address_start`. `label` is what a reader sees.
+
+    It `is_quoted` if it has an apostrophe that is doubled because it is in YAML's single quotes.
+    """
 
     start: int
     end: int
@@ -35,6 +39,7 @@ class Link(NamedTuple):
     label: str
     is_wiki: bool
     is_embed: bool
+    is_quoted: bool = False
 
     @property
     def target(self) -> str:
@@ -53,6 +58,7 @@ class Link(NamedTuple):
         return self._plain(self.address.partition("#")[2])
 
     def _plain(self, part: str) -> str:
+        part = part.replace("''", "'") if self.is_quoted else part
         return part.strip() if self.is_wiki else unquote(_ESCAPE.sub(r"\1", part))
 
 

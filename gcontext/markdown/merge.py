@@ -321,6 +321,8 @@ def _resolve(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], *, place
     """Both sides changed the same stretch. Bullets merge as sets; prose does only if one side left it alone."""
     base_prose, our_prose, their_prose = (_ids(side, "prose") for side in (base, ours, theirs))
     in_base, in_ours, in_theirs = (set(_ids(side)) for side in (base, ours, theirs))
+    if base_prose and (merged := _beside(base, ours, theirs) or _beside(base, theirs, ours)):
+        return merged
     if base_prose and our_prose != their_prose and base_prose not in (our_prose, their_prose):
         if merged := _line_by_line(base, ours, theirs):
             return merged
@@ -356,6 +358,16 @@ def _resolve(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit], *, place
     if kept and kept[-1].id and added[0].id and "prose" in (kept[-1].kind, added[0].kind) and not is_a_table:
         kept.append(_Unit("blank", "", ("",)))
     return kept + added + ([] if added[-1].kind == "blank" else gap)
+
+
+def _beside(base: list[_Unit], adding: list[_Unit], rewording: list[_Unit]) -> list[_Unit] | None:
+    """For prose that one side reworded, while the other only added before or after it."""
+    was, now, new = _ids(base), _ids(adding), set(_ids(rewording, "prose"))
+    at = now.index(was[0]) if was[0] in now else 0
+    before, after = adding[:at], adding[at + len(was) :]
+    is_reworded = new - set(was) and set(_ids(base, "prose")) - new
+    is_repeated = set(_ids(before + after)) & set(_ids(rewording)) - {""}
+    return before + rewording + after if now[at : at + len(was)] == was and is_reworded and not is_repeated else None
 
 
 def _line_by_line(base: list[_Unit], ours: list[_Unit], theirs: list[_Unit]) -> list[_Unit] | None:

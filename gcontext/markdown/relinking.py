@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from gcontext.markdown.header import header_end
+from gcontext.markdown.header import is_single_quoted
 from gcontext.markdown.linking import local_links
 from gcontext.markdown.links import Link, link_at
 from gcontext.markdown.resolving import Resolved, Resolver, name_key
@@ -32,11 +32,13 @@ class Relinker:
 
     def relink(self, text: str, source: str, new_source: str) -> str:
         """For text that was in the note `source`, and will be in `new_source`."""
-        parts, position, body = [], 0, header_end(text)
+        parts, position = [], 0
         for link in local_links(text):
             address = self._address(link, source, new_source)
             if address is not None and link.start >= position:
-                start, end, new = _replacement(text, link, address, in_header=link.start < body)
+                start, end, new = _replacement(text, link, address)
+                if "'" in new and link.start != start and is_single_quoted(text, start):
+                    new = new.replace("'", "''")
                 parts += [text[position:start], new]
                 position = end
         return "".join([*parts, text[position:]])
@@ -50,7 +52,7 @@ class Relinker:
             return None if path == new_source else self._spelled(link, was, path, new_folder)
         found = self.before.resolve(folder, link.target, is_wiki=link.is_wiki)
         if found is None:
-            return None if link.is_wiki or self.only_broken else self._to_folder(link.target, folder, new_folder)
+            return None if self.only_broken else self._to_no_file(link, folder, new_folder)
         path = self.destination(found.path, link.anchor)
         now = self.after.resolve(new_folder, link.target, is_wiki=link.is_wiki)
         if now and self.only_broken:
@@ -81,22 +83,34 @@ class Relinker:
                 return style
         return f"/{path}"
 
-    def _to_folder(self, target: str, folder: str, new_folder: str) -> str | None:
+    def _to_no_file(self, link: Link, folder: str, new_folder: str) -> str | None:
+        """A relative link keeps its aim: a folder, or a file that is hidden, unwritten, or outside git or the vault."""
+        target = link.target
         old = posixpath.normpath(posixpath.join(folder, target))
-        if target.startswith("/") or not self.is_folder("" if old == "." else old):
+        is_dotted, (first, slash, _) = target.startswith(("./", "../")), target.partition("/")
+        if target.startswith("/") or (link.is_wiki and not is_dotted):
             return None
-        new = self.destination(old, "")
+        is_folder = not link.is_wiki and self.is_folder("" if old == "." else old)
+        is_relative = is_dotted or (slash and folder and self.is_folder(posixpath.join(folder, first)))
+        if not (is_folder or (is_relative and folder != new_folder)):
+            return None
+        above = old
+        while above and not self.is_folder(above):
+            above = posixpath.dirname(above)
+        new = self.destination(above, "") + old[len(above) :] if above else old
         if posixpath.normpath(posixpath.join(new_folder, target)) == new:
             return None
-        return _relative(new, new_folder, dotted=target.startswith("./")) + "/" * target.endswith("/")
+        dotted = target.startswith("./") or (is_dotted and not is_folder)
+        return _relative(new, new_folder, dotted=dotted) + "/" * target.endswith("/")
 
 
 def _relative(path: str, folder: str, *, dotted: bool) -> str:
-    relative = posixpath.relpath(f"/{path}", f"/{folder}")
+    top = "/vault" * (path.count("..") + 1)  # deep enough for a path that leads out of it
+    relative = posixpath.relpath(f"{top}/{path}", f"{top}/{folder}")
     return f"./{relative}" if dotted and not relative.startswith(".") else relative
 
 
-def _replacement(text: str, link: Link, target: str, *, in_header: bool) -> tuple[int, int, str]:
+def _replacement(text: str, link: Link, target: str) -> tuple[int, int, str]:
     """The span to replace, and its new text."""
     written, (_, hash_, anchor) = link.written_target, link.address.partition("#")
     start = link.address_start + len(written) - len(written.lstrip())
@@ -110,8 +124,6 @@ def _replacement(text: str, link: Link, target: str, *, in_header: bool) -> tupl
         label = (link_at(text, link.start, link.end) or link).label
         address = _encoded(target.removesuffix(".md") + ".md" * ("." not in target[-5:] or target.endswith(".md")))
         return link.start, link.end, f"{'!' * link.is_embed}[{label}]({address}{hash_}{_encoded(anchor)})"
-    if in_header and "'" in target and text[link.start - 1] == text[link.end] == "'":  # it would end YAML's string
-        return link.start - 1, link.end + 1, f'"{text[link.start : start]}{target}{text[end : link.end]}"'
     return start, end, target
 
 

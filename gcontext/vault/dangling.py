@@ -2,34 +2,49 @@
 
 from typing import Any
 
-from gcontext.markdown.resolving import name_key
+from gcontext.markdown.resolving import Resolver, name_key
 from gcontext.vault import paths
-from gcontext.vault.link_graph import BrokenLink, resolver
+from gcontext.vault.link_graph import BrokenLink
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 
+class FormerPaths:
+    """The paths, open to one reader, from which a file has been moved or deleted."""
+
+    def __init__(self, store: Store, view: View) -> None:
+        self.paths = sorted(filter(view.policy.allows, {move.path for move in store.renames.departures(view.snapshot)}))
+        named: dict[str, list[str]] = {}
+        for path in self.paths:
+            named.setdefault(name_key(path), []).append(path)
+        self._resolver = Resolver(lambda key: named.get(key, ()), lambda _: ())
+
+    def meant_by(self, link: BrokenLink) -> str | None:
+        found = self._resolver.resolve(paths.folder_of(link.path), link.target, is_wiki=link.is_wiki)
+        return found.path if found else None
+
+
+def moved_to(store: Store, view: View, old: str | None) -> str | None:
+    """Where the file that was at `old` is today, if the reader may know."""
+    new = old and store.renames.follow(view.snapshot, old)
+    return new if new and new != old and view.policy.allows(new) and view.snapshot.entry(new) else None
+
+
 def describe_broken(store: Store, view: View, within: str = "") -> list[dict[str, Any]]:
     """Each broken link, with `moved_to` if the note that it meant is somewhere else now. Those come first."""
-    broken = store.link_graph.broken(view, within)
-    moves = unmended_moves(store, view, broken)
-    with store.link_graph.at(view.snapshot) as index:
-        then = resolver(index, view.policy.allows, {old: old for old in moves})
-        meant = [then.resolve(paths.folder_of(link.path), link.target, is_wiki=link.is_wiki) for link in broken]
+    if not (broken := store.link_graph.broken(view, within)):
+        return []
+    former = FormerPaths(store, view)
+    places = (moved_to(store, view, former.meant_by(link)) for link in broken)
     described = (
-        {"path": link.path, "line": link.line, "text": link.text, "moved_to": moves.get(found.path) if found else None}
-        for link, found in zip(broken, meant, strict=True)
+        {"path": link.path, "line": link.line, "text": link.text, "moved_to": new if new and view.find(new) else None}
+        for link, new in zip(broken, places, strict=True)
     )
     return sorted(described, key=lambda link: link["moved_to"] is None)
 
 
 def unmended_moves(store: Store, view: View, broken: list[BrokenLink]) -> dict[str, str]:
     """Today's path by an earlier one, for the readable notes that a broken link may name or is in."""
-    tip, names, holders = view.snapshot, {name_key(link.target) for link in broken}, {link.path for link in broken}
-    left = (
-        {move.path for move in store.renames.departures(tip) if move.to and view.can_read(move.path)} if broken else ()
-    )
-    places = ((old, store.renames.follow(tip, old)) for old in sorted(left))
-    return {
-        old: new for old, new in places if new != old and (name_key(old) in names or new in holders) and view.find(new)
-    }
+    names, holders = {name_key(link.target) for link in broken}, {link.path for link in broken}
+    places = ((old, moved_to(store, view, old)) for old in (FormerPaths(store, view).paths if broken else ()))
+    return {old: new for old, new in places if new and (name_key(old) in names or new in holders) and view.find(new)}

@@ -28,11 +28,11 @@ def folder_move(view: View, folder: str, to: str) -> tuple[str, list[Edit]]:
     if not files:
         raise NotFound(f"{folder} has nothing to move", "See get_master_map for the folders.")
     moves = [Move(path, to + path[len(folder) :], mend=True) for path in files]
-    return to, [*moves, *_policy_move(view, folder, to)]
+    return to, [*moves, *policy_move(view, folder, to)]
 
 
-def _policy_move(view: View, folder: str, to: str) -> list[Edit]:
-    """Not for a folder that leaves a closed one: that move waits for review, and a proposal holds only notes."""
+def policy_move(view: View, folder: str, to: str) -> list[Edit]:
+    """For a note too. Not if it leaves a closed folder: that move waits for review, and a proposal holds only notes."""
     needed = restrictions(view.settings)
     was, now = (least_reader(needed, paths.folder_of(path)).rank for path in (folder, to))
     if not (view.caller.is_person and view.caller.role is Role.OWNER) or now < was:

@@ -114,6 +114,8 @@ def _is_dead(view: View, seen: Resolver, source: str, target: str, is_wiki: bool
     folder = paths.folder_of(source)
     if seen.resolve(folder, target, is_wiki=is_wiki):
         return False
+    if posixpath.normpath(posixpath.join(folder, target)).startswith("../"):
+        return False  # such as the code around the vault, of which nothing is known
     return is_wiki or _folder_at(view, folder, target) is None
 
 

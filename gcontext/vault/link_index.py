@@ -15,7 +15,7 @@ from gcontext.markdown.resolving import name_key
 from gcontext.names import fold
 from gcontext.vault import paths
 
-_VERSION = 1
+_VERSION = 2
 _WORTH_SAVING = 100
 
 Targets = list[tuple[str, bool]]

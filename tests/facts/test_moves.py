@@ -8,6 +8,7 @@ from gcontext import Role
 from gcontext.cli.status import vault_status
 from gcontext.errors import InvalidPath, NotFound
 from gcontext.history.undo import Selection
+from gcontext.markdown.header import read_header
 from gcontext.markdown.relinking import Relinker
 from gcontext.markdown.resolving import Resolver, name_key
 from gcontext.sync.tree_merge import merge_histories
@@ -180,6 +181,8 @@ def test_a_person_moves_a_folder_with_its_pictures(vault, owner, folder):
             '[x](inbox/My%20%281%29.md#a "T") [y](<inbox/My (1).md>)',
         ),
         ("[a [1] b](projects/adr.md?raw=1) [[adr|c [2]]]", "[a [1] b](inbox/My%20%281%29.md?raw=1) [[My (1)|c [2]]]"),
+        ('[x](projects/adr.md "T (2)") [y]([[adr]])', '[x](inbox/My%20%281%29.md "T (2)") [y]([[My (1)]])'),
+        ("> [r]: projects/adr.md\n\n[s]:\n  adr.md", "> [r]: inbox/My%20%281%29.md\n\n[s]:\n  My%20%281%29.md"),
         ("<code>[[adr]]</code> f[x](adr or so)", None),
         ("[r]: ./projects/adr.md", "[r]: ./inbox/My%20%281%29.md"),
         ('---\nup: "[[adr]]"\n---', '---\nup: "[[My (1)]]"\n---'),
@@ -193,3 +196,29 @@ def test_each_link_keeps_its_style_label_and_anchor(before, after):
     to = "inbox/My (1).md"
     relinker = Relinker(only(NOTE), only(to), lambda path, _: to if path == NOTE else path, lambda _: False)
     assert relinker.relink(before, "i.md", "i.md") == (after or before)
+
+
+def test_an_apostrophe_in_the_new_name_leaves_front_matter_readable(vault, agent, folder):
+    text = "---\né: ['[[adr]]', \"[[adr]]\"]\nwhy: 'see [[adr|it]] now'\n---\n'[[adr]]'\n"
+    commit_files(folder, {NOTE: "Text.\n", "a.md": text})
+    vault.move_note(agent, NOTE, "Bob's.md")
+    values = dict(read_header(vault.read(agent, "a.md")).values)
+    assert values == {"é": ("[[Bob's]]", "[[Bob's]]"), "why": ("see [[Bob's|it]] now",)}
+    vault.move_note(agent, "Bob's.md", NOTE)
+    assert vault.read(agent, "a.md") == text
+
+
+def test_relative_links_to_what_the_mover_cannot_see_keep_their_aim(vault, owner, folder):
+    text = "[a]({0}finance/pay.md) [b]({0}none.md) [c]({0}../src/x.py) ![]({1}in/big.png) [d](Later.md)\n"
+    files = {"finance/pay.md": "Pay.\n", "projects/in/b.md": "B.\n", NOTE: text.format("../", "")}
+    commit_files(folder, {**CLOSED, **files})
+    vault.move_note(vault.agent(role=Role.ADMIN), NOTE, "projects/in/adr.md")
+    assert vault.read(owner, "projects/in/adr.md") == text.format("../../", "").replace("in/big", "big")
+    broken = vault.link_graph.broken(vault.store.view(owner))
+    assert [link.target for link in broken] == ["../../none.md", "big.png", "Later.md"]
+
+
+def test_a_sovereign_note_stays_sovereign_when_its_owner_renames_it(vault, agent, owner, folder):
+    commit_files(folder, {"gcontext.yaml": "format: 1\nsovereign: [rules.md]\n", "rules.md": "- Be kind.\n"})
+    assert vault.move_note(owner, "rules.md", "projects/law [1].md").status == "committed"
+    assert vault.edit_note(agent, "projects/law [1].md", [{"old": "kind", "new": "rude"}]).reason == "sovereign"

@@ -100,3 +100,18 @@ def test_our_encoding_and_line_ends_win():
     ours = (BASE + "- x").replace("\n", "\r\n")
     merged = merge_notes(BASE.encode(), ours.encode("utf-16"), (BASE + "- é\n").encode())
     assert merged.data == (ours + "\r\n- é").encode("utf-16")
+
+
+@pytest.mark.parametrize(
+    ("base", "added", "reworded", "expected"),
+    [
+        ("one\n", "one\n\ntwo\n", "uno\n", "uno\n\ntwo\n"),
+        ("one\n", "one\n\n- two\n", "uno\n", "uno\n\n- two\n"),
+        ("one\n", "nil\n\none\n", "uno\ndos\n", "nil\n\nuno\ndos\n"),
+        ("|a|\n|-|\n|1|\n", "|a|\n|-|\n|1|\n|3|\n", "|a|\n|-|\n|9|\n", "|a|\n|-|\n|9|\n|3|\n"),
+    ],
+)
+def test_what_is_added_beside_reworded_prose_stays_in_its_place(base, added, reworded, expected):
+    for ours, theirs in ((added, reworded), (reworded, added)):
+        merged = merge_notes(base.encode(), ours.encode(), theirs.encode())
+        assert (merged.data.decode(), merged.conflicts) == (expected, [])

@@ -16,6 +16,7 @@ from gcontext.markdown.relinking import Relinker
 from gcontext.markdown.resolving import name_key
 from gcontext.vault import paths
 from gcontext.vault.change import Splice
+from gcontext.vault.dangling import FormerPaths, moved_to
 from gcontext.vault.fact_lines import holds_facts
 from gcontext.vault.link_graph import BrokenLink, linking, resolver
 from gcontext.vault.store import Store
@@ -33,7 +34,7 @@ class BrokenLinks:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._names: dict[str, set[str]] = {}
-        self._departed: dict[str, str] = {}
+        self._former: FormerPaths | None = None
         self._kinds_of_file: Counter[str] = Counter()
         self._by_note: dict[str, list[tuple[Lead, str]]] = {}
 
@@ -57,8 +58,7 @@ class BrokenLinks:
                     renamed |= before | now | set(map(name_key, path.split("/")[:-1]))
             notes = {*linking(index, renamed), *(change.path for change in changes)}
         if renamed:
-            gone = (move.path for move in self._store.renames.departures(view.snapshot))
-            self._departed = {name_key(path): path for path in gone if view.policy.allows(path)}
+            self._former = FormerPaths(self._store, view)
         for path in notes:
             self._by_note.pop(path, None)
         broken: dict[str, list[BrokenLink]] = {}
@@ -72,7 +72,7 @@ class BrokenLinks:
         header_lines = text.count("\n", 0, header_end(text))
         is_imported = "imported_from" in dict(read_header(text).values)
         for link in links:
-            old = self._departed.get(name_key(link.target))
+            old = self._former.meant_by(link) if self._former else None
             if is_imported and not (old or link.is_wiki):  # it names a file beside its source, such as code
                 continue
             # A wikilink in a property is how people tag a note with an author or a place, which needs no note.
@@ -84,13 +84,12 @@ class BrokenLinks:
                 yield lead, "" if old else _suffix(link.target)
 
     def _mend(self, link: BrokenLink, old: str | None, view: View) -> Remedy:
-        moved = self._store.renames.follow(view.snapshot, old) if old else ""
-        is_certain = bool(moved and view.policy.allows(moved) and view.snapshot.entry(moved))
-        meant = moved if is_certain else self._guess(view, link)
+        moved = moved_to(self._store, view, old)
+        meant = moved or self._guess(view, link)
         new = self._aimed_at(view, link, meant) if meant else without_links(link.text)
         splices = _splices(view, link, new)
         action = call("edit_note", path=link.path, edits=[{"old": edit.old, "new": edit.new} for edit in splices])
-        if is_certain and new != link.text:
+        if moved and new != link.text:
             return Remedy(f"{action} follows it to {meant}.", splices)
         if meant:
             return Remedy(f"{action} if it means {meant}.")
