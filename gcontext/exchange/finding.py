@@ -80,7 +80,7 @@ class MemoryFinder:
         for start in dict.fromkeys([code.memory_folder.parent if code else root, root]):
             name = re.sub("[^A-Za-z0-9]", "-", unicodedata.normalize("NFC", str(start)))
             for memory in self._notes(self._claude / "projects" / name / "memory", AUTO_MEMORY):
-                yield replace(memory, code=code and code.root)
+                yield replace(memory, code=root if code else None)
         if isinstance(moved := _setting(self._claude / "settings.json", "autoMemoryDirectory"), str):
             folder = Path(os.path.expanduser(moved))
             yield from self._notes(folder, AUTO_MEMORY) if folder.is_absolute() else ()

@@ -13,8 +13,8 @@ from gcontext.markdown.merge import merge_notes
 from gcontext.markdown.outline import outline
 from gcontext.names import fold
 
-# Placeholders are numbered anew in each import.
-_NUMBER = re.compile(r"(?<=\[REDACTED_SECRET_)\d+")
+# Placeholders are numbered anew in each import, and mem0 dates a memory anew when only its category changes.
+_PASSING = re.compile(r"(?<=\[REDACTED_SECRET_)\d+| \(mem0, [\d-]{10}\)$")
 
 
 class Item(NamedTuple):
@@ -33,7 +33,7 @@ def items_in(text: str) -> list[Item]:
     parts += [(block, "".join(note.lines[block.start : block.stop])) for block in note.code]
     return [
         Item(
-            lines, fold(note.section_of(lines.start).title), fact_key(_NUMBER.sub("", without_addresses(words))), words
+            lines, fold(note.section_of(lines.start).title), fact_key(_PASSING.sub("", without_addresses(words))), words
         )
         for lines, words in sorted(parts, key=lambda part: part[0].start)
     ]

@@ -14,6 +14,7 @@ from gcontext.exchange.tidying import NOT_TEXT, with_fields
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.facts import as_bullet_text
 from gcontext.names import fold
+from gcontext.redaction.redactor import Redactor
 
 JSON_BYTES = 64 * limits.MIB
 _HEAD_BYTES = 64 * limits.KIB
@@ -132,6 +133,11 @@ def _is_relation(record: Record) -> bool:
     return all(_text(record.get(key)) for key in ("from", "to", "relationType"))
 
 
+def _stem(name: str, taken: set[str]) -> str:
+    """Once a secret is cut short or has lost its punctuation, nothing would know it. In a link, # starts a heading."""
+    return note_stem(re.sub(r"[\[\]]", " ", Redactor()(name)).replace("#", " sharp "), taken)
+
+
 def _entity_notes(records: list[Record]) -> list[ForeignNote]:
     """A note for each entity, with its relations as links. One that only a relation names gets a note too."""
     entities, relations = list(filter(_is_entity, records)), list(filter(_is_relation, records))
@@ -141,7 +147,7 @@ def _entity_notes(records: list[Record]) -> list[ForeignNote]:
     stems: dict[str, str] = {}
     taken: set[str] = set()
     for name in dict.fromkeys(names):
-        stems[name] = note_stem(name.replace("#", " sharp "), taken)  # in a link, # starts a heading
+        stems[name] = _stem(name, taken)
         taken.add(fold(stems[name]))
     sections: dict[str, dict[str, list[str]]] = {name: {"Observations": [], "Relations": []} for name in stems}
     for item in entities:
@@ -176,8 +182,9 @@ def _mem0_notes(records: Iterable[Record]) -> Iterator[ForeignNote]:
             for record in memories[start : start + _MEMORIES_PER_NOTE]:
                 category = next(iter(_texts(record.get("categories"))), "memories").replace("_", " ").capitalize()
                 day = re.match(r"\d{4}-\d\d-\d\d", _text(record.get("updated_at")) or _text(record.get("created_at")))
-                sections.setdefault(category, []).append(_text(record["memory"]) + (f" ({day[0]})" if day else ""))
-            stem = note_stem(owner, taken)
+                dated = f" (mem0, {day[0]})" if day else ""
+                sections.setdefault(category, []).append(_text(record["memory"]) + dated)
+            stem = _stem(owner, taken)
             taken.add(fold(stem))
             text = with_fields(_document(owner, sections), {"imported_from": source_of("export", _MEM0)})
             yield ForeignNote(f"mem0/{stem}.md", text)

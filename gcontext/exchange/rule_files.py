@@ -81,7 +81,7 @@ def read_rules(file: Path, rules: RuleFile, root: Path, audience: Audience) -> M
     # Teams commit an AGENTS.override.md for the folder of one service.
     if rules.is_personal and not (code and rules.tool == "Codex" and code.tracks(file)):
         audience = "person"
-    memory = Memory(file, rules.tool, _label(file, rules, root), audience, [], code=code and code.root)
+    memory = Memory(file, rules.tool, _label(file, rules, root), audience, [], code=root if code else None)
     waiting, seen = [(file, rules, 0)], {file}
     for current, kind, hops in waiting:
         try:

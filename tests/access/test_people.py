@@ -6,7 +6,8 @@ import pytest
 from gcontext import Vault
 from gcontext.access.caller import Access, Role
 from gcontext.errors import BadToken, Conflict, Forbidden, InvalidArgument
-from tests.support import cli_json, commit_files, git, run_cli
+from tests.in_process import cli_json, run_cli
+from tests.support import commit_files, git
 
 
 def become(folder, name, email):

@@ -6,7 +6,8 @@ import pytest
 from gcontext.errors import Conflict, InvalidArgument
 from gcontext.exchange.exporting import default_file, export
 from tests.exchange.test_importing import bring, code  # noqa: F401
-from tests.support import cli_json, commit_files, write_files
+from tests.in_process import cli_json
+from tests.support import commit_files, write_files
 
 
 @pytest.fixture

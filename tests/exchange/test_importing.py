@@ -13,7 +13,8 @@ from gcontext.exchange.finding import MemoryFinder
 from gcontext.exchange.importing import import_memories
 from gcontext.markdown.header import read_header
 from tests.facts.test_projects import code_repository
-from tests.support import commit_files, everything_stored, fake_github_token, git, run_cli, write_files
+from tests.in_process import run_cli
+from tests.support import commit_files, everything_stored, fake_github_token, git, noise, write_files
 
 RULES = """\
 # Rules
@@ -64,7 +65,7 @@ SAMPLES = {
     "memory.jsonl": ({"memory.jsonl": GRAPH}, "- Zoë maintains [[CI CD|CI/CD]]"),
     "export.json": (
         {"export.json": json.dumps({"results": MEMORIES}, indent=1)},
-        "## Food\n\n- Likes tea (2026-02-01)",
+        "## Food\n\n- Likes tea (mem0, 2026-02-01)",
     ),
     "memory": (
         {
@@ -220,6 +221,22 @@ def test_a_graph_is_one_proposal_and_keeps_its_links(vault, folder, owner, tmp_p
     assert vault.quarantine.get(owner, report.proposal_id).facts == ["Has a cat"]
     vault.quarantine.reject(owner, report.proposal_id)
     assert bring(vault, tmp_path / "memory.jsonl").status == "duplicate"
+
+
+def test_a_secret_in_a_name_reaches_no_path(vault, folder, owner, tmp_path):
+    address = f"postgres://app:{noise(20)}@db.example.com/shop"
+    entity, relation = {"name": address, "observations": ["Is slow"]}, {"from": "A", "to": address, "relationType": "b"}
+    write_files(tmp_path, {"memory.jsonl": lines(entity, relation)})
+    report = bring(vault, tmp_path / "memory.jsonl")
+    approve(vault, report)
+    assert noise(20).encode() not in everything_stored(folder)
+    assert list(vault.link_graph.links(vault.store.view(owner), report.notes[1])) == report.notes[:1]
+
+
+def test_a_memory_that_mem0_only_touched_is_not_new(vault, tmp_path):
+    for day, status in (("2026-02-02", "quarantined"), ("2026-03-03", "duplicate")):
+        write_files(tmp_path, {"export.json": json.dumps([MEMORIES[0] | {"updated_at": day}])})
+        assert bring(vault, tmp_path / "export.json").status == status
 
 
 def test_folders_of_notes_keep_their_links(vault, owner, tmp_path):

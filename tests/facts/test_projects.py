@@ -11,17 +11,8 @@ from gcontext.access.caller import Role
 from gcontext.errors import Conflict, Forbidden, InvalidArgument, NotFound
 from gcontext.git.addresses import canonical, ssh_aliases
 from gcontext.vault.projects import named_project, project_folder
-from tests.support import (
-    call,
-    cli_json,
-    commit_files,
-    everything_stored,
-    fake_github_token,
-    git,
-    http_client,
-    http_server,
-    run_cli,
-)
+from tests.in_process import cli_json, run_cli
+from tests.support import call, commit_files, everything_stored, fake_github_token, git, http_client, http_server
 
 
 def code_repository(folder, remote=None, files=None):

@@ -8,7 +8,8 @@ from gcontext.errors import InvalidArgument, InvalidPath, NotFound
 from gcontext.personal.crossing import finish_moves
 from gcontext.sync.engine import Sync
 from tests.facts.test_projects import code_repository
-from tests.support import call, commit_files, everything_stored, git, local_client, refusal, run_cli
+from tests.in_process import run_cli
+from tests.support import call, commit_files, everything_stored, git, local_client, refusal
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ from gcontext.errors import Conflict, InvalidArgument
 from gcontext.sync.engine import Sync
 from gcontext.sync.in_repo import check_out_memory
 from tests.facts.test_projects import code_repository
-from tests.support import cli_json, git, run_cli, write_files
+from tests.in_process import cli_json, run_cli
+from tests.support import git, write_files
 
 
 @pytest.fixture
