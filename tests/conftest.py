@@ -1,10 +1,14 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from gcontext import Vault
-from tests.support import sealed_environment
+pytest.register_assert_rewrite("tests.support", "tests.sync.nodes", "tests.sync.forges")
+
+from gcontext import Vault  # noqa: E402
+from tests.support import sealed_environment  # noqa: E402
+from tests.sync.nodes import seeded_remote  # noqa: E402
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -46,3 +50,13 @@ def agent(vault):
 @pytest.fixture
 def owner(vault):
     return vault.owner()
+
+
+@pytest.fixture(scope="session")
+def seeded_origin(tmp_path_factory):
+    return seeded_remote(tmp_path_factory.mktemp("seed"))
+
+
+@pytest.fixture
+def remote(seeded_origin, tmp_path):
+    return shutil.copytree(seeded_origin, tmp_path / "remote.git")

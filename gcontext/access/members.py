@@ -70,7 +70,8 @@ def member_file(member: Member) -> dict[str, bytes]:
 def _rewritten(snapshot: Snapshot, name: str, member: Member | None) -> dict[str, bytes | None]:
     """A record that was made by hand may be in a file of any name."""
     files = [file for file, other in _RECORDS.all(snapshot).items() if fold(other.name) == fold(name)]
-    return dict.fromkeys(map(_RECORDS.path, files or [member_key(name)]), member and json_bytes(asdict(member)))
+    data = json_bytes(asdict(member)) if member else None
+    return dict.fromkeys(map(_RECORDS.path, files or [member_key(name)]), data)
 
 
 def members_at(snapshot: Snapshot) -> dict[str, Member]:

@@ -131,7 +131,7 @@ def _claude(item: _Json, roles: set[str]) -> Conversation:
     messages = [
         ChatMessage(role, _claude_text(raw, role), _time(raw.get("created_at")))
         for raw in _kept_branch(item["chat_messages"], item.get("current_leaf_message_uuid"))
-        if (role := _ROLES.get(raw.get("sender")))
+        if (role := _ROLES.get(str(raw.get("sender"))))
     ]
     return Conversation("claude", _id(item), messages, _text(item.get("name")), _time(item.get("created_at")))
 

@@ -104,7 +104,7 @@ def connect(
         raise Conflict(f"`{name}` in {file} is {occupant.title}, so nothing was changed", WAYS_ROUND)
     if project:
         project = named_project(vault.store.view(vault.agent()), project)
-    places = _words({"--personal": personal and str(personal.resolve()), "--project": project})
+    places = _words({"--personal": str(personal.resolve()) if personal else None, "--project": project})
     oauth = oauth or client.id == "claude-ai"
     if client.id == "chatgpt" or http or oauth:
         if scripts and (oauth or client.id == "chatgpt"):

@@ -27,8 +27,8 @@ def line_key(line: str) -> int:
 def line_changes(objects: Objects, event: LoggedCommit) -> tuple[list[Arrival], list[tuple[str, int]]]:
     """The arrivals, and the path and key of each line that was cut. A merge has only what no parent had."""
     tree = objects.commit(event.commit).tree
-    bases = [objects.commit(base).tree for base in event.bases] or [None]
-    diffs = [{change.path: change for change in objects.diff(base, tree)} for base in bases]
+    bases: list[str | None] = [objects.commit(base).tree for base in event.bases]
+    diffs = [{change.path: change for change in objects.diff(base, tree)} for base in bases or [None]]
     changed = {path: change for diff in diffs for path, change in diff.items() if _is_a_note(path)}
     may_relink = event.is_move or any(change.new is None for change in changed.values())
     arrivals: list[Arrival] = []

@@ -1,25 +1,10 @@
 import logging
-import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from gcontext.cli.main import cli
 from gcontext.errors import GcontextError
-
-pytest.register_assert_rewrite("tests.sync.nodes")
-
-from tests.sync.nodes import seeded_remote  # noqa: E402
-
-
-@pytest.fixture(scope="session")
-def seed(tmp_path_factory):
-    return seeded_remote(tmp_path_factory.mktemp("seed"))
-
-
-@pytest.fixture
-def remote(seed, tmp_path):
-    return shutil.copytree(seed, tmp_path / "remote.git")
 
 
 @pytest.fixture

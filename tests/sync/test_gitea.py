@@ -45,8 +45,8 @@ class Project:
 
 
 @pytest.fixture
-def project(gitea, seed, tmp_path):
-    return Project(gitea, seed, tmp_path)
+def project(gitea, seeded_origin, tmp_path):
+    return Project(gitea, seeded_origin, tmp_path)
 
 
 def test_proposed_here_merged_there_and_found_on_a_second_clone(project):

@@ -20,6 +20,7 @@ from mcp.server.auth.provider import (
     TokenError,
 )
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
+from pydantic import AnyUrl
 
 from gcontext.access.caller import Access, Caller, Role, narrowest_access
 from gcontext.access.grants import Consent, Grants, Issued
@@ -153,7 +154,7 @@ class Provider(OAuthAuthorizationServerProvider[_Code, _Refresh, AccessToken]):
             expires_at=claims["x"],
             client_id=client.client_id,
             code_challenge=asked.challenge,
-            redirect_uri=asked.redirect,
+            redirect_uri=AnyUrl(asked.redirect),
             redirect_uri_provided_explicitly=asked.redirect_given,
             claims=claims,
         )
