@@ -17,7 +17,7 @@ from gcontext.names import fold
 _PASSING = re.compile(r"(?<=\[REDACTED_SECRET_)\d+| \(mem0, [\d-]{10}\)$")
 
 
-class Item(NamedTuple):
+class NotePart(NamedTuple):
     """A bullet, a code block or a line of prose."""
 
     lines: range
@@ -26,20 +26,20 @@ class Item(NamedTuple):
     text: str
 
 
-def items_in(text: str) -> list[Item]:
+def items_in(text: str) -> list[NotePart]:
     note = outline(text)
     code = {line for block in note.code for line in block}
     parts = [(range(fact.start, fact.end), fact.text) for fact in note.facts if fact.start not in code]
     parts += [(block, "".join(note.lines[block.start : block.stop])) for block in note.code]
     return [
-        Item(
+        NotePart(
             lines, fold(note.section_of(lines.start).title), fact_key(_PASSING.sub("", without_addresses(words))), words
         )
         for lines, words in sorted(parts, key=lambda part: part[0].start)
     ]
 
 
-def new_items(text: str, earlier: Iterable[str], is_ruled_on: Callable[[str], bool]) -> list[Item]:
+def new_items(text: str, earlier: Iterable[str], is_ruled_on: Callable[[str], bool]) -> list[NotePart]:
     """Those that none of the `earlier` versions had. One that only changed its section is not new."""
     placed: Counter[tuple[str, str]] = Counter()
     anywhere: Counter[str] = Counter()
@@ -54,7 +54,7 @@ def new_items(text: str, earlier: Iterable[str], is_ruled_on: Callable[[str], bo
     return new
 
 
-def with_items(present: bytes | None, text: str, new: Collection[Item]) -> bytes:
+def with_items(present: bytes | None, text: str, new: Collection[NotePart]) -> bytes:
     """The note that is `present`, with the `new` items of `text` where `text` has them. Nothing is taken out."""
     old = set(items_in(text)) - set(new)
     if present is None:
@@ -67,7 +67,7 @@ def with_items(present: bytes | None, text: str, new: Collection[Item]) -> bytes
     return note.encode(f"{note.text.rstrip()}\n\n{added[header_end(added) :].lstrip()}")
 
 
-def _without(text: str, items: Iterable[Item]) -> str:
+def _without(text: str, items: Iterable[NotePart]) -> str:
     """A heading goes too if that leaves nothing under it."""
     note, going = outline(text), {line for item in items for line in item.lines}
     for section in note.sections[1:]:

@@ -15,7 +15,7 @@ from gcontext.settings.shared import SETTINGS_FILE
 from gcontext.vault import paths
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, Rewrite, stored_at
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.projects import named_project
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
@@ -111,4 +111,4 @@ def _commit(write: Write, projects: Mapping[str, Project], others: Sequence[Rewr
     trailers = view.caller.trailers(f"project-{verb}")
     change = Change(tuple(edits), view.caller.author(), trailers, subject, follow=False, verbatim=True)
     if edits:
-        apply(write, require_clean(Draft(store, view, change)))
+        apply(write, require_clean(ChangeDraft(store, view, change)))

@@ -21,7 +21,7 @@ from gcontext.git.command import run_git
 from gcontext.git.config import GitConfig
 from gcontext.git.damage import Damaged
 from gcontext.git.filters import ATTRIBUTES, Filters, on_disk
-from gcontext.git.index import EntryWithStat, Index, is_corrupt, staged_id
+from gcontext.git.index import EntryWithStat, StagingIndex, is_corrupt, staged_id
 from gcontext.git.objects import Entry, FileChange, Objects, blob_id
 from gcontext.git.wrapped import LFS, encrypts, is_encrypted, pointer_in
 from gcontext.names import fold, suits_windows
@@ -119,10 +119,10 @@ class Checkout:
 
     def staged(self, paths: Collection[str]) -> dict[str, str | None]:
         try:
-            index = Index(self.git_dir / "index")
+            index = StagingIndex(self.git_dir / "index")
         except (pygit2.GitError, OSError):
             self.mend_index()
-            index = Index(self.git_dir / "index")
+            index = StagingIndex(self.git_dir / "index")
         return {path: staged_id(index, path) for path in paths}
 
     def index_is_lost(self) -> bool:
@@ -155,7 +155,7 @@ class Checkout:
         """A lost index is made again from HEAD. That unstages what was staged, and changes no file."""
         try:
             if draft.exists() or not self.index_is_lost():
-                return Index(draft)
+                return StagingIndex(draft)
         except (pygit2.GitError, OSError) as error:
             if not self.index_is_lost():
                 raise Damaged(f"git's index can't be read ({error})", "Delete it, and run `git reset`.") from error
@@ -166,7 +166,7 @@ class Checkout:
         replace(draft, self.git_dir / "index")
         logger.warning("git's index was damaged, and has been made again. Files that were staged no longer are.")
         _link_or_copy(self.git_dir / "index", draft)
-        return Index(draft)
+        return StagingIndex(draft)
 
     def fetch_contents(self, changes: Sequence[FileChange]) -> None:
         """Have Git LFS download what `changes` bring, so that a failure comes before anything has moved."""

@@ -13,7 +13,7 @@ from pygit2.enums import FileMode
 from gcontext.git.objects import Entry
 
 
-class Index(pygit2.Index):
+class StagingIndex(pygit2.Index):
     def __del__(self) -> None:
         with suppress(AttributeError):  # pygit2's destructor fails noisily for an index that could not be opened
             super().__del__()

@@ -27,7 +27,7 @@ class Flaw(NamedTuple):
 
 def find_flaws(repository: Repository) -> list[Flaw]:
     """Reads every reachable object, which checks its hash. Pass a repository that has nothing cached yet."""
-    walk = _Walk(repository)
+    walk = _ObjectWalk(repository)
     if _has_corrupt_packed_refs(repository):
         return [Flaw("packed refs", "packed-refs")]
     branch = f"refs/heads/{repository.config('gcontext.branch') or 'main'}"
@@ -43,7 +43,7 @@ def find_flaws(repository: Repository) -> list[Flaw]:
 
 def is_whole(repository: Repository, commit: str) -> bool:
     """Whether the commit and all its files can be read."""
-    return not any(_Walk(repository).commits("", commit, history=False))
+    return not any(_ObjectWalk(repository).commits("", commit, history=False))
 
 
 def _has_corrupt_packed_refs(repository: Repository) -> bool:
@@ -56,7 +56,7 @@ def _is_ref(name: str) -> bool:
     return not name.endswith(".lock") and "/." not in name
 
 
-class _Walk:
+class _ObjectWalk:
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
         self._cut_off = repository.cut_off_at()

@@ -6,20 +6,20 @@ from typing import NamedTuple
 from gcontext.git.refs import OUR_MOVE
 
 
-class Visit(NamedTuple):
+class ReflogEntry(NamedTuple):
     commit: str
     is_ours: bool
     came_from: str
 
 
-def visits(common_dir: Path, ref: str) -> list[Visit]:
+def visits(common_dir: Path, ref: str) -> list[ReflogEntry]:
     """Oldest first. The file is read directly, as git won't show it for a ref that is damaged."""
     try:
         lines = (common_dir / "logs" / ref).read_text(encoding="utf-8", errors="replace").split("\n")
     except OSError:
         return []
     entries = ((line.split(" ", 2), line.partition("\t")[2]) for line in lines)
-    return [Visit(ids[1], said == OUR_MOVE, ids[0]) for ids, said in entries if len(ids) == 3 and _is_id(ids[1])]
+    return [ReflogEntry(ids[1], said == OUR_MOVE, ids[0]) for ids, said in entries if len(ids) == 3 and _is_id(ids[1])]
 
 
 def our_commits(common_dir: Path, ref: str, tip: str) -> list[str]:

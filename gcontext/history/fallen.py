@@ -12,7 +12,7 @@ from gcontext.markdown.marks import changed_lines
 from gcontext.vault import paths
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, Rewrite, stored_at
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.rivals import note_text
 from gcontext.vault.store import Store, Write
 
@@ -88,6 +88,6 @@ def _replay(store: Store, commit: Commit, changes: list[FileChange]) -> str | No
 
     def replay(transaction: Transaction) -> str | None:
         view = store.whole_view(transaction.base)
-        return apply(Write(store, transaction, view), require_clean(Draft(store, view, change)))
+        return apply(Write(store, transaction, view), require_clean(ChangeDraft(store, view, change)))
 
     return store.repository.transact(store.ref, replay)

@@ -12,7 +12,7 @@ from gcontext.history.reversal import Reversal
 from gcontext.names import fold
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, Content, Relink, Rewrite
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.store import Store, Write
 from gcontext.vault.view import View
 
@@ -79,7 +79,7 @@ class Undo:
                 subject = self._store.redactor()(_subject(selection, plan))
                 edits = tuple(Rewrite(path, write.view.snapshot.read(path), data) for path, data in plan.edits.items())
                 undoing = Change((*edits, *plan.relinks), caller.author(), trailers, subject, follow=False)
-                plan.commit = apply(write, require_clean(Draft(self._store, write.view, undoing)))
+                plan.commit = apply(write, require_clean(ChangeDraft(self._store, write.view, undoing)))
             return plan
 
         return self._store.write(caller, change)
@@ -99,7 +99,9 @@ class Undo:
                 "If it is a merge, undo the commits that it brought in. `gcontext log` lists them.",
             )
         relinks = reversal.relinks()
-        draft = Draft(self._store, view, Change((*reversal.edits(), *relinks), view.caller.author(), follow=False))
+        draft = ChangeDraft(
+            self._store, view, Change((*reversal.edits(), *relinks), view.caller.author(), follow=False)
+        )
         for path, snag in draft.snags.items():
             reversal.give_up(path, snag.cause)
         problems = [self._store.redactor()(problem) for problem in dict.fromkeys(reversal.problems)]

@@ -14,7 +14,7 @@ from gcontext.ledger.model import Context, Draft, Event
 _DESCRIBED = [field.name for field in fields(Context) if field.name != "max_seq"]
 
 
-class Damaged(Conflict):
+class DamagedContext(Conflict):
     def __init__(self, context_id: str, path: str) -> None:
         super().__init__(
             f"{path} on the branch ledger/{context_id} is damaged", "Run `gcontext verify` to find the faulty commit."
@@ -79,7 +79,7 @@ def read_description(snapshot: Snapshot, context_id: str) -> tuple[Context, str]
             raise ValueError
         return Context(**{name: stored[name] for name in _DESCRIBED}), stored["node"]
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise Damaged(context_id, layout.CONTEXT_FILE) from None
+        raise DamagedContext(context_id, layout.CONTEXT_FILE) from None
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Timeline:
     def events_in(self, first: int, since: int, until: int) -> Iterator[Event]:
         lines = self._data(first).split(b"\n")[:-1]
         if first != self.tail.first and not self.snapshot.entry(layout.segment_path(first + len(lines))):
-            raise Damaged(self.context.id, layout.segment_path(first))
+            raise DamagedContext(self.context.id, layout.segment_path(first))
         for seq in range(max(first, since + 1), min(first + len(lines), until + 1)):
             yield Event(seq, lines[seq - first].decode(errors="replace"))
 
@@ -151,4 +151,4 @@ def _grown(segment: Segment, data: bytes, context_id: str) -> Segment:
     try:
         return segment.grown_to(data)
     except ValueError:
-        raise Damaged(context_id, layout.segment_path(segment.first)) from None
+        raise DamagedContext(context_id, layout.segment_path(segment.first)) from None

@@ -14,7 +14,7 @@ _BLOCK_ID = re.compile(r"(?:^|\s)(\^[A-Za-z0-9-]+)\s*$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class MovedPart:
     """`parts` has text under the name of the section that it goes to. `headings` are those that leave with it.
 
     It `is_whole` if it was cut by the note's title, and leaves nothing but front matter.
@@ -29,7 +29,7 @@ class Excerpt:
             return any(anchor in _BLOCK_ID.findall(text) for _, text in self.parts)
         return bool(anchor) and slug(anchor.rpartition("#")[2]) in self.headings
 
-    def changed(self, change: Callable[[str], str]) -> "Excerpt":
+    def changed(self, change: Callable[[str], str]) -> "MovedPart":
         return replace(self, parts=tuple((name, change(text)) for name, text in self.parts))
 
     def pasted_into(self, text: str) -> str:
@@ -48,7 +48,7 @@ class Excerpt:
         return text
 
 
-def cut_section(text: str, section: Section) -> tuple[str, Excerpt]:
+def cut_section(text: str, section: Section) -> tuple[str, MovedPart]:
     """With its subsections. Cutting the title takes the whole note, whose sections then keep their level."""
     note = outline(text)
     family = note.family(section)
@@ -63,10 +63,10 @@ def cut_section(text: str, section: Section) -> tuple[str, Excerpt]:
     is_whole = is_title and all(
         line in going or is_blank(note.lines[line]) for line in range(note.sections[0].start, len(note.lines))
     )
-    return _without(note, going), Excerpt(tuple(parts), frozenset(slug(member.title) for member in family), is_whole)
+    return _without(note, going), MovedPart(tuple(parts), frozenset(slug(member.title) for member in family), is_whole)
 
 
-def cut_facts(text: str, facts: Sequence[Fact], default_section: str) -> tuple[str, Excerpt]:
+def cut_facts(text: str, facts: Sequence[Fact], default_section: str) -> tuple[str, MovedPart]:
     """With their sub-points. Each goes to a section with the name of the one that it is in."""
     note = outline(text)
     going: set[int] = set()
@@ -77,7 +77,7 @@ def cut_facts(text: str, facts: Sequence[Fact], default_section: str) -> tuple[s
             name = fact.section if note.section_of(fact.start).level > 1 else default_section
             words = _dedented(note.lines[fact.start : fact.item_end]).rstrip("\r\n")
             parts[name] = parts.get(name, "") + (f"{words}\n" if fact.is_bullet else f"\n{words}\n\n")
-    return _without(note, going), Excerpt(tuple(parts.items()))
+    return _without(note, going), MovedPart(tuple(parts.items()))
 
 
 def _without(note: Outline, going: set[int]) -> str:

@@ -9,7 +9,7 @@ from gcontext.markdown.outline import outline
 from gcontext.memo import Memo
 from gcontext.review.decisions import Decisions, Ruling, Rulings, by_fingerprint
 from gcontext.review.proposal import PROPOSALS, Proposal
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.rivals import note_text
 from gcontext.vault.store import Store
 from gcontext.vault.view import View
@@ -136,7 +136,7 @@ class Proposals:
             }
             if not present.issuperset(fact_key(fact.text) for other, fact in proposal.added if other == path):
                 return placed
-        draft = Draft(self._store, self._store.whole_view(main), replace(proposal.as_change(), verbatim=True))
+        draft = ChangeDraft(self._store, self._store.whole_view(main), replace(proposal.as_change(), verbatim=True))
         return placed if draft.files or draft.snags else None
 
 

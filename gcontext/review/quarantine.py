@@ -21,7 +21,7 @@ from gcontext.review.proposals import Proposals, sees
 from gcontext.review.rejections import Rejections
 from gcontext.vault.apply import apply, require_clean
 from gcontext.vault.change import Change, EditFacts
-from gcontext.vault.draft import Draft, Rival
+from gcontext.vault.draft import ChangeDraft, Rival
 from gcontext.vault.intake import Intake
 from gcontext.vault.lessons import key_of
 from gcontext.vault.store import Store, Write
@@ -46,16 +46,16 @@ class Quarantine:
         """A unified diff of what approving would do to today's notes."""
         view = self._reviewer_view(caller)
         proposal = self._find(view, proposal_id)
-        draft = Draft(self._store, view, replace(proposal.as_change(), verbatim=True))
+        draft = ChangeDraft(self._store, view, replace(proposal.as_change(), verbatim=True))
         if draft.snags:  # it no longer fits, so show it as it was made
             then = replace(view, snapshot=self._store.repository.snapshot(proposal.base))
-            draft = Draft(self._store, then, replace(draft.change, follow=False))
+            draft = ChangeDraft(self._store, then, replace(draft.change, follow=False))
         return draft.diff(context)
 
     def snags(self, caller: Caller, proposal_id: str) -> list[GcontextError]:
         """What approving would be refused for today, such as a `Rival`."""
         view = self._reviewer_view(caller)
-        return list(Draft(self._store, view, self._find(view, proposal_id).as_change()).snags.values())
+        return list(ChangeDraft(self._store, view, self._find(view, proposal_id).as_change()).snags.values())
 
     def similar(self, caller: Caller, proposal_id: str) -> list[str]:
         """Close bullets that the note already has."""
@@ -92,7 +92,7 @@ class Quarantine:
                 "Reworded": rewording(proposal.reworded, proposal.path),
             }
             subject = f"Approve {proposal.id}: {proposal.path}"
-            draft = Draft(self._store, write.view, proposal.as_change(caller.author(), trailers, subject))
+            draft = ChangeDraft(self._store, write.view, proposal.as_change(caller.author(), trailers, subject))
             for snag in draft.snags.values():
                 raise self._refusal(proposal, snag)
             # Words that a reviewer took out of a private proposal must not travel with main as its history.
@@ -222,11 +222,11 @@ class Quarantine:
             for bullet in outline(decode(view.snapshot.read(proposal.path) or b"").text).bullets
         }
         stale = [fact.text for _, fact in proposal.removed if key_of(path, fact.text) in today]
-        snag = Draft(store, view, proposal.as_change()).snags.get(proposal.path)
+        snag = ChangeDraft(store, view, proposal.as_change()).snags.get(proposal.path)
         if isinstance(snag, Rival) and len(proposal.changes) == 1:
             # The reviewer has been shown the rival, so these words are made anew on main, in its place.
             edit = EditFacts(proposal.path, facts, replaces=(snag.rival, *stale))
-            draft = require_clean(Draft(store, view, Change((edit,), proposal.origin.author)))
+            draft = require_clean(ChangeDraft(store, view, Change((edit,), proposal.origin.author)))
             return [proposal.commit, str(view.snapshot.commit)], draft.files
         present = today - {key_of(path, text) for text in stale}
         new = {key: fact for fact in reversed(facts) if (key := key_of(path, fact)) not in present}

@@ -11,7 +11,7 @@ from gcontext.markdown.facts import Fact
 from gcontext.review.results import Related, WriteResult
 from gcontext.search.searcher import Searcher
 from gcontext.vault.change import EditFacts
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.lessons import key_of
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Relater:
     def __init__(self, searcher: Searcher, authorship: Authorship) -> None:
         self._searcher, self._authorship = searcher, authorship
 
-    def relate(self, draft: Draft, result: WriteResult) -> WriteResult:
+    def relate(self, draft: ChangeDraft, result: WriteResult) -> WriteResult:
         """The write is made already, so nothing that goes wrong here may report it as failed."""
         if not all(isinstance(edit, EditFacts) for edit in draft.change.edits):
             return result
@@ -39,7 +39,7 @@ class Relater:
             logger.warning("Related facts were not looked for: %s", error)
             return result
 
-    def _with_related(self, draft: Draft, result: WriteResult) -> WriteResult:
+    def _with_related(self, draft: ChangeDraft, result: WriteResult) -> WriteResult:
         """Looks at the notes as they were before the write, so the facts of one call are not each other's."""
         added, removed = draft.facts
         moved = {key_of(path, fact.text) for path, fact in removed}

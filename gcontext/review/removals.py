@@ -14,7 +14,7 @@ from gcontext.markdown.lines import split_lines
 from gcontext.memo import Memo
 from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.rivals import note_text
 
 _LEAST_LINES = 10
@@ -22,7 +22,7 @@ _RUN_COMMITS, _RUN_SECONDS = 1_000, clock.DAY
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 
 
-class _Step(NamedTuple):
+class _RunCommit(NamedTuple):
     """What the search for a run needs of one commit. `caller` is None where a person made or approved it."""
 
     commit: str
@@ -39,9 +39,9 @@ class Removals:
     def __init__(self) -> None:
         self._before: Memo[Entry | None] = Memo(4 * _RUN_COMMITS)
         self._origins: Memo[dict[str, str]] = Memo(_RUN_COMMITS)
-        self._recent: list[_Step] = []
+        self._recent: list[_RunCommit] = []
 
-    def is_large(self, draft: Draft) -> bool:
+    def is_large(self, draft: ChangeDraft) -> bool:
         """A deletion, or over half of a note of ten lines or more. What only goes to another note isn't taken out."""
         relocated = {*draft.moves, *draft.moves.values(), *draft.part_moves, *draft.part_moves.values()}
         swaps_facts = all(isinstance(edit, EditFacts) for edit in draft.change.edits)
@@ -59,7 +59,7 @@ class Removals:
                     return True
         return False
 
-    def _run(self, draft: Draft, path: str) -> Iterator[Entry]:
+    def _run(self, draft: ChangeDraft, path: str) -> Iterator[Entry]:
         """The note before each of this caller's changes, back to when a person changed it or approved a change.
 
         A caller is a member and a token: an agent's name is only what it says.
@@ -77,10 +77,10 @@ class Removals:
             elif step.caller == own and path in step.subject and (was := self._was(tip.objects, step, path)):
                 yield was
 
-    def _steps(self, tip: Snapshot) -> list[_Step]:
+    def _steps(self, tip: Snapshot) -> list[_RunCommit]:
         """The last day's commits, newest first. Only those since the last call are read."""
         objects, known, at = tip.objects, self._recent, tip.commit
-        steps: list[_Step] = []
+        steps: list[_RunCommit] = []
         while at and len(steps) < _RUN_COMMITS and not (known and at == known[0].commit):
             commit = objects.commit(at)
             if not (commit.parents and commit.time > time.time() - _RUN_SECONDS and objects.exists(commit.parents[0])):
@@ -88,11 +88,11 @@ class Removals:
             trailers, at = commit.message.trailers, commit.parents[0]
             is_persons = "Agent" not in trailers or "Approved-By" in trailers
             caller = None if is_persons else (trailers.get("Member"), trailers.get("Token"))
-            steps.append(_Step(commit.id, at, commit.time, caller, trailers.get("Op"), commit.message.subject))
+            steps.append(_RunCommit(commit.id, at, commit.time, caller, trailers.get("Op"), commit.message.subject))
         self._recent = (steps + known if known and at == known[0].commit else steps)[:_RUN_COMMITS]
         return self._recent
 
-    def _was(self, objects: Objects, step: _Step, path: str) -> Entry | None:
+    def _was(self, objects: Objects, step: _RunCommit, path: str) -> Entry | None:
         """The note before that commit, if it changed the note."""
 
         def look() -> Entry | None:
@@ -101,7 +101,7 @@ class Removals:
 
         return self._before.get((step.commit, path), look)
 
-    def _origins_in(self, objects: Objects, step: _Step) -> dict[str, str]:
+    def _origins_in(self, objects: Objects, step: _RunCommit) -> dict[str, str]:
         def look() -> dict[str, str]:
             changes = objects.diff(objects.commit(step.parent).tree, objects.commit(step.commit).tree)
             return {to: path for path, to in renames_in(objects, changes).items()}

@@ -12,7 +12,7 @@ from gcontext.review.proposals import Proposals
 from gcontext.review.results import Dropped
 from gcontext.vault.apply import require_clean
 from gcontext.vault.change import Edit, EditFacts
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.lessons import key_of
 from gcontext.vault.store import Store
 
@@ -36,14 +36,14 @@ class Sifter:
         """Why nothing is left to write."""
         return next((fact.reason for fact in self.dropped if fact.reason != "present"), "present")
 
-    def sift(self, draft: Draft) -> Draft:
+    def sift(self, draft: ChangeDraft) -> ChangeDraft:
         edits = tuple(self._sift(draft, edit) if isinstance(edit, EditFacts) else edit for edit in draft.change.edits)
         if self._is_refused:  # nor may its other notes lose a fact
             edits = tuple(
                 EditFacts(edit.path) if isinstance(edit, EditFacts) and not edit.facts else edit for edit in edits
             )
         if edits != draft.change.edits:
-            draft = require_clean(Draft(self._store, draft.view, replace(draft.change, edits=edits)))
+            draft = require_clean(ChangeDraft(self._store, draft.view, replace(draft.change, edits=edits)))
         added, removed = draft.facts
         moved = {key_of(path, fact.text) for path, fact in removed}
         marks = [fingerprint(path, fact.text) for path, fact in added if key_of(path, fact.text) not in moved]
@@ -57,7 +57,7 @@ class Sifter:
                     self.hold = self.hold or "needs_review"  # says nothing of the folder in which it was rejected
         return draft
 
-    def _whole_note_marks(self, draft: Draft) -> list[str]:
+    def _whole_note_marks(self, draft: ChangeDraft) -> list[str]:
         """A document can't lose some lines as a list of facts can, so it is held whole."""
         versions = [(path, *draft.texts(path)) for path in draft.files if path not in draft.mended]
         marks, (added, removed) = [gist(versions)], draft.facts
@@ -68,7 +68,7 @@ class Sifter:
             marks += [] if added else [fingerprint(path, fact.text, retraction=True) for path, fact in removed]
         return marks
 
-    def _sift(self, draft: Draft, edit: EditFacts) -> Edit:
+    def _sift(self, draft: ChangeDraft, edit: EditFacts) -> Edit:
         path = draft.places[edit.path]
         added, removed = ([fact for note, fact in side if note == path] for side in draft.facts)
         nothing = EditFacts(edit.path)
@@ -105,7 +105,7 @@ class Sifter:
         return not leaving.issuperset(fact.text for fact in removed)
 
     def _ruling(
-        self, draft: Draft, edit: EditFacts, path: str, fact: Fact, *, retraction: bool = False
+        self, draft: ChangeDraft, edit: EditFacts, path: str, fact: Fact, *, retraction: bool = False
     ) -> Ruling | None:
         view, mark = draft.view, fingerprint(path, fact.text, retraction=retraction)
         for ruling in (*self._pending.get(mark, ()), *self._decisions.rulings(view.snapshot, mark)):
@@ -118,7 +118,7 @@ class Sifter:
                 return ruling
         return None
 
-    def _drop(self, draft: Draft, text: str, ruling: Ruling | None) -> None:
+    def _drop(self, draft: ChangeDraft, text: str, ruling: Ruling | None) -> None:
         why = draft.redact(ruling.why) if ruling and draft.view.can_read(ruling.path) else ""
         self.why = self.why or why or None
         self.dropped.append(Dropped(clip(text, 200), ruling.reason if ruling else "present", clip(why, 300) or None))

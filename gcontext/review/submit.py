@@ -25,7 +25,7 @@ from gcontext.vault import paths
 from gcontext.vault.apply import apply, message_of, require_clean
 from gcontext.vault.change import Change, Move, MovePart
 from gcontext.vault.dismissals import is_dismissal
-from gcontext.vault.draft import Draft, place
+from gcontext.vault.draft import ChangeDraft, place
 from gcontext.vault.intake import Intake
 from gcontext.vault.store import Store, Write
 from gcontext.vault.targets import target_of
@@ -58,7 +58,7 @@ class Writer:
         store = self._store
         cited, warning = recorded_source(store.repository, caller, change.trailers.get("Source"))
         change = replace(change, trailers={**change.trailers, **cited})
-        drafts: list[Draft] = []
+        drafts: list[ChangeDraft] = []
 
         def attempt(write: Write) -> WriteResult:
             view = write.view
@@ -71,7 +71,7 @@ class Writer:
                     target_of(view, edit.to)
             waiting = self._proposals.waiting(view.snapshot)
             sifter = Sifter(store, self._proposals, waiting, anywhere=anywhere)
-            draft = sifter.sift(require_clean(Draft(store, view, change)))
+            draft = sifter.sift(require_clean(ChangeDraft(store, view, change)))
             drafts.append(draft)
             result = _result(draft, sifter)
             if not draft.files:
@@ -105,7 +105,7 @@ class Writer:
         pending = self._proposals.pending(self._proposals.waiting(view.snapshot))
         return finding in pending or bool(self._proposals.decisions.rulings(view.snapshot, finding))
 
-    def _reason_to_hold(self, draft: Draft) -> str | None:
+    def _reason_to_hold(self, draft: ChangeDraft) -> str | None:
         view = draft.view
         is_in_person = view.caller.is_person and not draft.change.trailers.get("Agent")
         # To be held for a link in a hidden note would tell the caller of that note.
@@ -138,7 +138,7 @@ class Writer:
                 outline(decode(tip.read(path) or b"").text)
 
 
-def _result(draft: Draft, sifter: Sifter) -> WriteResult:
+def _result(draft: ChangeDraft, sifter: Sifter) -> WriteResult:
     first = draft.change.edits[0]
     place = draft.places[first.path]
     path = draft.moves.get(place) or draft.part_moves.get(place, place)
@@ -161,7 +161,7 @@ def _result(draft: Draft, sifter: Sifter) -> WriteResult:
     )
 
 
-def _is_the_same(draft: Draft, proposal: Proposal) -> bool:
+def _is_the_same(draft: ChangeDraft, proposal: Proposal) -> bool:
     """A retry of a change to whole notes, which has no facts to be known by."""
 
     def blob(path: str) -> str | None:
@@ -172,7 +172,7 @@ def _is_the_same(draft: Draft, proposal: Proposal) -> bool:
     return proposed == {path: blob(path) for path in draft.files.keys() - draft.mended}
 
 
-def _propose(write: Write, draft: Draft, path: str, held: str, private: bool) -> str:
+def _propose(write: Write, draft: ChangeDraft, path: str, held: str, private: bool) -> str:
     caller, message, name = write.view.caller, message_of(draft), secrets.token_hex(5)
     about = {
         "Proposal": name,

@@ -8,7 +8,7 @@ import numpy as np
 from gcontext.search.batch import Array
 from gcontext.search.candidates import CandidateLines, weighed
 from gcontext.search.corpus import Corpus
-from gcontext.search.evidence import Evidence
+from gcontext.search.evidence import LineEvidence
 from gcontext.search.finder import Finder
 from gcontext.search.meaning import Meaning
 from gcontext.search.shortlist import CANDIDATES, shortlist
@@ -51,7 +51,7 @@ def rank_lines(
     if not len(notes):
         return RankedLines([], query.weights, 0)
     lines = CandidateLines(corpus, notes, query)
-    evidence = Evidence(corpus, lines, relevance, meaning)
+    evidence = LineEvidence(corpus, lines, relevance, meaning)
     scores, bears = evidence.odds(), evidence.bears
     if not bears.any():
         return RankedLines([], query.weights, 0)
@@ -78,7 +78,7 @@ def _beside_the_point(lines: CandidateLines, said: Array, best: int) -> Array:
     return beside
 
 
-def _described(corpus: Corpus, evidence: Evidence, places: Array, scores: Array) -> list[RankedLine]:
+def _described(corpus: Corpus, evidence: LineEvidence, places: Array, scores: Array) -> list[RankedLine]:
     lines, notes, found = evidence.lines, {}, []
     columns = (lines.slots, lines.numbers, scores, lines.said.T, evidence.stands_alone)
     for slot, number, score, said, alone in zip(*(column[places].tolist() for column in columns), strict=True):

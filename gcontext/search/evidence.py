@@ -37,7 +37,7 @@ LEAST_COSINE, CLOSE_COSINE = 0.3, 0.45
 """A passage is worth showing from the first, whatever its words, and is a good match from the second."""
 
 
-class Evidence:
+class LineEvidence:
     """`kinds` has each kind of evidence for every line. `bears` marks the lines that have a reason to be shown.
 
     `inherited` has each term's count in what a line stands under. `coverage` is the most of the question in a passage.

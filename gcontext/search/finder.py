@@ -9,7 +9,7 @@ from gcontext.search.analysis import tag_term
 from gcontext.search.batch import Array, Postings
 from gcontext.search.candidates import CandidateLines
 from gcontext.search.corpus import Corpus
-from gcontext.search.evidence import Evidence
+from gcontext.search.evidence import LineEvidence
 from gcontext.search.meaning import Meaning
 from gcontext.search.query import Matcher, Query
 from gcontext.search.ranking import Ranked, rank
@@ -51,7 +51,7 @@ class Finder:
         """As `rank`, for what may be a question: a note also gains by lines that are likely to answer it."""
 
         def odds(lines: CandidateLines, relevance: Array) -> Array:
-            return Evidence(self.corpus, lines, relevance).odds()
+            return LineEvidence(self.corpus, lines, relevance).odds()
 
         return rank(self.corpus, self.shown, query, among & self.shown.visible, count, meaning, odds)
 

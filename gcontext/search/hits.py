@@ -6,15 +6,12 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from gcontext import replies
-from gcontext.git.objects import Entry
-from gcontext.markdown.generated import hand_written
 from gcontext.search.analysis import header_lines, lines_of
 from gcontext.search.query import Query
 from gcontext.search.ranking import Ranked
 from gcontext.search.recency import ALIKE, Dated, Dater, is_later, likeness
+from gcontext.search.searchable import searchable_text
 from gcontext.search.snippets import snippet
-from gcontext.vault import paths
-from gcontext.vault.mentions import without_hidden
 from gcontext.vault.paths import note_uri
 from gcontext.vault.view import View
 
@@ -49,21 +46,10 @@ class _Opened(NamedTuple):
     best: int
 
 
-class _Shown(NamedTuple):
+class _DatedHit(NamedTuple):
     hit: Hit
     written: Dated | None
     note: Ranked
-
-
-def searchable_text(view: View, path: str, blob: str) -> tuple[Entry, str] | None:
-    """None for a note that has changed since it was indexed, or whose text this caller is not shown in full."""
-    entry = view.snapshot.entry(path)
-    if entry is None or entry.id != blob or entry.kind != "file" or not view.can_read(path):
-        return None
-    text = hand_written(view.notes.text(path, entry))
-    if paths.is_maintained(path) and without_hidden(view, text, paths.folder_of(path)) != text:
-        return None
-    return entry, text
 
 
 def hits(view: View, query: Query, ranked: Iterable[Ranked], limit: int, dater: Dater) -> Iterator[Hit]:
@@ -92,7 +78,7 @@ def _open(view: View, note: Ranked) -> _Opened | None:
     return _Opened(note, view.title(note.path, entry) if "[REDACTED_SECRET_" in text else note.title, lines, number)
 
 
-def _show(opened: _Opened, dates: dict[int, Dated], sought: list[tuple[str, float]]) -> _Shown:
+def _show(opened: _Opened, dates: dict[int, Dated], sought: list[tuple[str, float]]) -> _DatedHit:
     note, title, lines, best = opened
 
     def quote(number: int) -> dict[str, Any]:
@@ -108,10 +94,10 @@ def _show(opened: _Opened, dates: dict[int, Dated], sought: list[tuple[str, floa
     current = max(later, key=lambda number: dates[number].order, default=best)
     earlier = quote(best) if later else None
     hit = Hit(note.path, title, note_uri(note.path), note.path, score=note.score, earlier=earlier, **quote(current))
-    return _Shown(hit, dates.get(current), note)
+    return _DatedHit(hit, dates.get(current), note)
 
 
-def _later_first(shown: list[_Shown]) -> list[Hit]:
+def _later_first(shown: list[_DatedHit]) -> list[Hit]:
     """Scores stay in their places, so that they still fall."""
     scores = [round(one.hit.score, 4) for one in shown]
     for place in range(1, min(_CONTESTED, len(shown))):
@@ -120,7 +106,7 @@ def _later_first(shown: list[_Shown]) -> list[Hit]:
     return [replace(one.hit, score=score) for one, score in zip(shown, scores, strict=True)]
 
 
-def _outdates(later: _Shown, earlier: _Shown) -> bool:
+def _outdates(later: _DatedHit, earlier: _DatedHit) -> bool:
     return (
         later.note.is_fact
         and earlier.note.is_fact

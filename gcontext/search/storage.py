@@ -14,6 +14,7 @@ import numpy as np
 from whoosh.codec.whoosh3 import W3TermsReader
 from whoosh.fields import KEYWORD, STORED, Schema
 from whoosh.filedb.filestore import FileStorage, RamStorage
+from whoosh.filedb.structfile import BufferFile
 from whoosh.index import TOC, EmptyIndexError, clean_files
 from whoosh.reading import TermNotFound
 
@@ -35,6 +36,13 @@ class DamagedIndex(Exception):
     """A file changed under an open segment."""
 
 
+class _WholeFiles(FileStorage):  # type: ignore[misc]
+    """Whoosh leaves a table of contents open if it can't read it."""
+
+    def open_file(self, name: str) -> Any:
+        return BufferFile(memoryview(Path(self.folder, name).read_bytes()), name=name)
+
+
 class IndexSegment:
     """An open segment. It stays readable after a later commit removes its files."""
 
@@ -43,7 +51,8 @@ class IndexSegment:
         self.entry = entry
         self.damaged = False
         self._lock = threading.Lock()
-        self._files = [storage.open_file(entry.make_filename(ext)) for ext in _CHECKED]
+        self._files: list[Any] = []  # one by one, so that the first is closed if the second is missing
+        self._files.extend(storage.open_file(entry.make_filename(ext)) for ext in _CHECKED)
         if not self._is_intact():
             raise DamagedIndex(f"segment {entry.segment_id()} fails its checksum")
         terms, postings = self._files
@@ -100,7 +109,7 @@ def open_index(folder: Path, earlier: StoredIndex | None = None) -> StoredIndex:
     )
     for _ in range(3):
         try:
-            contents = TOC.read(_storage(folder), _NAME)
+            contents = TOC.read(_WholeFiles(str(folder)), _NAME)
             if contents.schema.stamp != _stamp(contents.schema.tree, contents.segments):
                 break
             segments = [opened.get(entry.segment_id()) or IndexSegment(folder, entry) for entry in contents.segments]

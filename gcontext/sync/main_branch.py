@@ -19,7 +19,7 @@ from gcontext.sync.remote import Remote
 from gcontext.sync.tree_merge import Held, changes_to, merge_histories
 from gcontext.vault.apply import apply_aside
 from gcontext.vault.change import Change, Rewrite, stored_at
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.store import Store
 
 
@@ -115,7 +115,7 @@ def _merge(store: Store, base: Snapshot, theirs: str) -> dict[str, str]:
     replay = Change(
         edits, GCONTEXT, {"Op": "sync"}, f"Merge this node's writes into {store.branch}", follow=False, verbatim=True
     )
-    draft = Draft(store, store.whole_view(their_files), replay)
+    draft = ChangeDraft(store, store.whole_view(their_files), replay)
     merged.held |= {path: Held(merged.edits[path], snag.cause) for path, snag in draft.snags.items()}
     # Theirs comes first, so that the remote's first-parent history only ever grows.
     commit = apply_aside(store, draft, [theirs, ours])

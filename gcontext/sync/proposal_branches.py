@@ -17,7 +17,7 @@ from gcontext.sync.node import Node
 from gcontext.sync.remote import Remote
 from gcontext.sync.report import Report
 from gcontext.sync.tree_merge import merge_histories
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 
 _REMEMBERED_COMMITS = 50
 _git_conflicts: Memo[bool] = Memo(2_000)
@@ -158,7 +158,7 @@ class ProposalBranches:
 
     def _applied(self, proposal: Proposal, onto: Snapshot) -> str | None:
         """The tree of `onto` with the proposal's changes. None when they don't fit."""
-        draft = Draft(self._store, self._store.whole_view(onto), replace(proposal.as_change(), verbatim=True))
+        draft = ChangeDraft(self._store, self._store.whole_view(onto), replace(proposal.as_change(), verbatim=True))
         return None if draft.snags else self._repository.objects.write_tree(onto.tree, draft.files)
 
     def _conflicts_in_git(self, change: FileChange, main: Snapshot) -> bool:

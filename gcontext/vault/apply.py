@@ -9,12 +9,12 @@ from gcontext.markdown.marks import line_marks
 from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
 from gcontext.vault.committed_maps import map_edits
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.store import Store, Write
 
 
 def apply(
-    write: Write, draft: Draft, *, merging: str | None = None, saved: Collection[str] = (), may_open: bool = False
+    write: Write, draft: ChangeDraft, *, merging: str | None = None, saved: Collection[str] = (), may_open: bool = False
 ) -> str | None:
     """Commit a draft that was made on `write.view`, with the maps. None when nothing changes.
 
@@ -32,7 +32,7 @@ def apply(
     return write.transaction.commit(edits, message, draft.change.author, merging=merging, saved=saved)
 
 
-def apply_aside(store: Store, draft: Draft, parents: Sequence[str]) -> str:
+def apply_aside(store: Store, draft: ChangeDraft, parents: Sequence[str]) -> str:
     """As `apply`, for sync's merge, which is made on the remote's tip. The caller moves main to it."""
     _check_readers(draft, may_open=False)
     base = draft.view.snapshot
@@ -42,7 +42,7 @@ def apply_aside(store: Store, draft: Draft, parents: Sequence[str]) -> str:
     )
 
 
-def _check_readers(draft: Draft, may_open: bool) -> None:
+def _check_readers(draft: ChangeDraft, may_open: bool) -> None:
     if draft.opened and not may_open:
         raise Forbidden(
             f"words from a restricted folder would be open in {clip(draft.opened[0])}",
@@ -50,13 +50,13 @@ def _check_readers(draft: Draft, may_open: bool) -> None:
         )
 
 
-def require_clean(draft: Draft) -> Draft:
+def require_clean(draft: ChangeDraft) -> ChangeDraft:
     for snag in draft.snags.values():
         raise snag
     return draft
 
 
-def message_of(draft: Draft) -> Message:
+def message_of(draft: ChangeDraft) -> Message:
     return Message(draft.change.subject or _subject(draft), draft.change.trailers)
 
 
@@ -68,7 +68,7 @@ def with_maps(store: Store, base: Snapshot, edits: Edits) -> Edits:
     return {**edits, **{path: maps[path] for path in free}}
 
 
-def _subject(draft: Draft) -> str:
+def _subject(draft: ChangeDraft) -> str:
     for path, to in draft.moves.items():
         return f"Move {path} to {to}" + _more(len(draft.moves))
     for path, to in draft.part_moves.items():

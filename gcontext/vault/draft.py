@@ -52,7 +52,7 @@ class Rival(Conflict):
         self.fact, self.rival = fact, rival
 
 
-class Draft:
+class ChangeDraft:
     """`files` has what differs from the view, and `snags` the reason for each edit that was left out, by path.
 
     `places` gives today's path for each path that the change names, and `moves` the moves that it makes itself.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from gcontext.errors import Conflict, NotFound, ReservedPath, clip
-from gcontext.markdown.excerpt import Excerpt, cut_facts, cut_section
+from gcontext.markdown.excerpt import MovedPart, cut_facts, cut_section
 from gcontext.markdown.facts import Fact, as_bullet_text, closest, fact_key
 from gcontext.markdown.lines import line_ending, shared_ends, split_lines
 from gcontext.markdown.outline import Outline, Section, outline
@@ -78,7 +78,7 @@ def with_endings_of(note: str, sent: str) -> str:
     return "".join([*old[:head], between, *old[len(old) - tail :]])
 
 
-def cut_part(text: str, edit: MovePart, redact: Redactor) -> tuple[str, Excerpt]:
+def cut_part(text: str, edit: MovePart, redact: Redactor) -> tuple[str, MovedPart]:
     """What stays, and what goes."""
     note = outline(redact(text, keep_lines=True))  # looked for as it is served, and cut by line from what is stored
     section = find_section(note, edit.section) if edit.section else None

@@ -17,16 +17,17 @@ from gcontext.git.repository import Transaction
 from gcontext.git.status import Uncommitted, uncommitted
 from gcontext.markdown.encoding import decode
 from gcontext.markdown.merge import merge_notes
+from gcontext.redaction.known import ALLOW_HINT
 from gcontext.redaction.python_source import find_secrets_in_python
 from gcontext.redaction.scanner import find_secrets, find_secrets_in_bytes
 from gcontext.settings.shared import SETTINGS_FILE, parse_settings
 from gcontext.vault import paths
 from gcontext.vault.apply import apply, with_maps
 from gcontext.vault.change import Change, Rewrite
-from gcontext.vault.draft import Draft
+from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.stale import Versions
 from gcontext.vault.store import Store, Write
-from gcontext.vault.waiting import Origins, Waiting
+from gcontext.vault.waiting import Origins, WaitingEdits
 from gcontext.yamltext import YamlProblem
 
 
@@ -128,7 +129,7 @@ class HandEdits:
     def _apply(self, transaction: Transaction, change: Change) -> str | None:
         store, base = self._store, transaction.base
         view = store.whole_view(base)
-        draft = Draft(store, view, change)
+        draft = ChangeDraft(store, view, change)
         if not draft.files:
             return None
         mapped = with_maps(store, base, draft.files) if any(map(paths.is_maintained, draft.files)) else draft.files
@@ -157,7 +158,7 @@ class HandEdits:
         files: Sequence[Uncommitted],
         lineage: _Lineage,
         is_quiet: Callable[[str], bool],
-    ) -> tuple[dict[str, _Save], Waiting]:
+    ) -> tuple[dict[str, _Save], WaitingEdits]:
         saves = {file.path: _Save(*self._inspect(checkout, file)) for file in files}
         filtering = self._store.repository.filtering
         for path in filtering.drivers(tip.tree, saves):
@@ -177,7 +178,7 @@ class HandEdits:
         ready = {file.path for file in files if is_quiet(file.path) and not file.staged}
         if SETTINGS_FILE in saves and saves[SETTINGS_FILE].obstacle:
             ready.discard(SETTINGS_FILE)
-        waiting = Waiting(self._store, checkout, tip, files, ready)
+        waiting = WaitingEdits(self._store, checkout, tip, files, ready)
         for path, reason in waiting.reasons.items():
             saves[path].obstacle = saves[path].obstacle or reason
         for path, old in lineage.moved.items():
@@ -189,7 +190,9 @@ class HandEdits:
     def _inspect(self, checkout: Checkout, file: Uncommitted) -> tuple[bytes | None, str | None]:
         """The file's content (None if deleted), and what stands in the way of committing it."""
         data, obstacle = self._content(checkout, file)
-        return data, obstacle if data is None else secret_in(file.path, data, self._store.secrets.known())
+        if data is not None and (secret := secret_in(file.path, data, self._store.secrets.known())):
+            return data, f"{secret}. {ALLOW_HINT}"
+        return data, obstacle
 
     def _content(self, checkout: Checkout, file: Uncommitted) -> tuple[bytes | None, str | None]:
         target = checkout.root / file.path

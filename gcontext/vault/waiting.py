@@ -20,7 +20,7 @@ Origins = Mapping[str, Collection[str]]
 """For a file or folder that appeared, those that vanished at that moment. Git knows nothing of one never committed."""
 
 
-class Waiting:
+class WaitingEdits:
     """`reasons` is by path. `ready` are the files of `files` that nothing else keeps from being committed now."""
 
     def __init__(

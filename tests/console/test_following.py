@@ -85,10 +85,11 @@ def test_a_fact_leads_to_its_event_and_on_to_the_evidence(page, console):
     assert "/ledger/" not in console.person("Ada").text("/authors/kiln/Firing.md")
 
 
-def test_the_search_box_recalls_events_for_owners(console):
+def test_the_search_box_recalls_events_for_owners(page, console):
     owner, (context, _) = console.person(), open_context(console.vault, title="Damper")
     assert "Nothing found" in owner.text("/search?q=flue+blocked")
     context.append("finding", "The flue is blocked by a nest")
     context.close()
-    assert f'href="/ledger/{context.context_id}/events/1"' in owner.text("/search?q=flue+blocked")
+    page.goto(f"{console.url}/search?q=flue+blocked")
+    expect(page.locator(f'a[href="/ledger/{context.context_id}/events/1"]')).to_be_visible()
     assert "nest" not in console.person("Ada").text("/search?q=flue+blocked")

@@ -253,10 +253,11 @@ def test_autocommit_leaves_alone_what_it_should_and_says_why(vault, folder):
     assert git(folder, "show", "--format=", "--name-only").split() == ["AGENTS.md", "fine.md"]
     assert {edit.path: edit.reason[:38] for edit in edits.unseen()} == {
         "staged.md": "staged, so it is yours to commit",
-        "secret.md": "holds a secret (GitHub token, line 2)",
+        "secret.md": "holds a secret (GitHub token, line 2).",
         "gcontext.yaml": "invalid, line 2: unknown key `folder` ",
         "link.md": "a symbolic link, which is never served",
     }
+    assert [edit.path for edit in edits.unseen() if "gcontext allow" in edit.reason] == ["secret.md"]
 
 
 def test_repacking_beside_a_writer_loses_nothing(vault, folder, agent, monkeypatch):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gcontext.facts.findings.finding import Lead, Quote, Remedy, call, finding_id
 from gcontext.facts.findings.overlaps import Overlaps
-from gcontext.facts.findings.verdicts import Verdict, judge
+from gcontext.facts.findings.verdicts import PairVerdict, judge
 from gcontext.facts.routing import GENERAL_NOTE, is_inbox
 from gcontext.history.authorship import Authorship, Origin
 from gcontext.markdown.facts import Fact
@@ -64,7 +64,7 @@ class _Side:
 class _Pair:
     earlier: _Side
     later: _Side
-    verdict: Verdict
+    verdict: PairVerdict
     is_one_commit: bool
 
     @cached_property
@@ -127,7 +127,7 @@ class Pairs:
         return _Pair(earlier, later, verdict, is_one_commit) if verdict and verdict.strength >= LEAST_STRENGTH else None
 
 
-def _doubt(view: View, verdict: Verdict, one: _Side, other: _Side) -> float:
+def _doubt(view: View, verdict: PairVerdict, one: _Side, other: _Side) -> float:
     """One author who wrote both at once probably meant both, above all in one list."""
     if verdict.kind == "duplicate" and not (one.fact.is_bullet and other.fact.is_bullet):
         return 0

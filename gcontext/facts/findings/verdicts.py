@@ -15,7 +15,7 @@ _OF_MANY = _ROLES | {
 }
 
 
-class Verdict(NamedTuple):
+class PairVerdict(NamedTuple):
     """`strength` is from 0 to 1."""
 
     kind: str
@@ -46,7 +46,7 @@ class _Difference:
         self.frame = alike / (alike + sum(map(len, self.words)) / 2) if alike else 0
 
 
-def judge(one: Statement, other: Statement, *, loosely: bool) -> Verdict | None:
+def judge(one: Statement, other: Statement, *, loosely: bool) -> PairVerdict | None:
     """`loosely` allows for a change of mind in other words. In documents, that would find mostly noise."""
     difference = _Difference(one, other)
     if any(side & difference.own[0] and side & difference.own[1] for side in SIDES):
@@ -59,7 +59,7 @@ def judge(one: Statement, other: Statement, *, loosely: bool) -> Verdict | None:
     return max(filter(None, found), key=lambda verdict: verdict.strength, default=None)
 
 
-def _by_wording(one: Statement, other: Statement, difference: _Difference) -> Verdict | None:
+def _by_wording(one: Statement, other: Statement, difference: _Difference) -> PairVerdict | None:
     shared, frame, (values, other_values) = difference.shared, difference.frame, difference.values
     strays = [set(said.subject) - shared - difference.kin for said in (one, other)]
     if any(strays):
@@ -69,9 +69,13 @@ def _by_wording(one: Statement, other: Statement, difference: _Difference) -> Ve
             and shared & _ROLES
             and len(shared) > 1
         )
-        return Verdict("rival", 0.8) if is_handed_over else None
+        return PairVerdict("rival", 0.8) if is_handed_over else None
     if one.denies != other.denies:
-        return Verdict("rival", 0.9 * frame) if frame >= 0.8 and len(shared) > 1 and not values | other_values else None
+        return (
+            PairVerdict("rival", 0.9 * frame)
+            if frame >= 0.8 and len(shared) > 1 and not values | other_values
+            else None
+        )
     if values and other_values:
         common = difference.kinds[0] & difference.kinds[1]
         is_one_of_many = shared & _OF_MANY and not (one.is_passive and other.is_passive) and NUMBER not in common
@@ -91,19 +95,19 @@ def _by_wording(one: Statement, other: Statement, difference: _Difference) -> Ve
             and one.prepositions.isdisjoint(other.prepositions)
         ):
             return None  # made by one, and made in another
-        return Verdict("rival", sureness * frame)
+        return PairVerdict("rival", sureness * frame)
     if values or other_values or len(shared) < 2:
         return None
     if not all(difference.words):
-        return Verdict("duplicate", frame**2 * (0.95 if any(difference.own) else 1))
+        return PairVerdict("duplicate", frame**2 * (0.95 if any(difference.own) else 1))
     ending = one.terms[-1]
     if ending == other.terms[-1] and ending in one.values and ending not in one.subject and one.terms[0] in one.values:
-        return Verdict("duplicate", 0.8 * frame)  # the same named thing, tied to the same value in other words
+        return PairVerdict("duplicate", 0.8 * frame)  # the same named thing, tied to the same value in other words
     is_last_word = difference.own == [{ending}, {other.terms[-1]}] and difference.predicate - set(one.subject)
-    return Verdict("rival", 0.55) if is_last_word and not shared & _OF_MANY else None
+    return PairVerdict("rival", 0.55) if is_last_word and not shared & _OF_MANY else None
 
 
-def _by_change(new: Statement, old: Statement, difference: _Difference) -> Verdict | None:
+def _by_change(new: Statement, old: Statement, difference: _Difference) -> PairVerdict | None:
     """`new` says that something has changed, so it may be worded quite unlike `old`."""
     about = [term for term in old.terms if term in difference.shared or not (term in old.values or term in EVERYDAY)]
     covered = sum(1 if term in difference.shared else 0.7 * (term in difference.kin) for term in about) / (
@@ -116,12 +120,12 @@ def _by_change(new: Statement, old: Statement, difference: _Difference) -> Verdi
     if (swapped and (difference.shared or swapped - {NAME, NUMBER}) and covered >= 0.5) or (
         new.denies != old.denies and covered >= 0.7
     ):
-        return Verdict("rival", 0.45 + 0.5 * covered)
+        return PairVerdict("rival", 0.45 + 0.5 * covered)
     is_same_matter = covered >= 0.6 and len(difference.shared) > 1 and all(difference.own)
-    return Verdict("rival", 0.35 + 0.4 * covered) if is_same_matter else None
+    return PairVerdict("rival", 0.35 + 0.4 * covered) if is_same_matter else None
 
 
-def _by_matter(one: Statement, other: Statement, difference: _Difference) -> Verdict | None:
+def _by_matter(one: Statement, other: Statement, difference: _Difference) -> PairVerdict | None:
     """They give different values of one kind for what seems to be the same thing."""
     swapped, shared = difference.kinds[0] & difference.kinds[1], difference.shared
     if not swapped - {NAME} or shared & _OF_MANY:
@@ -140,14 +144,14 @@ def _by_matter(one: Statement, other: Statement, difference: _Difference) -> Ver
     if is_named_apart:
         return None
     if all(tools) and tools[0] != tools[1]:
-        return Verdict("rival", min(0.8, 0.55 + 0.1 * evidence + 0.1 * (one.tells_change or other.tells_change)))
+        return PairVerdict("rival", min(0.8, 0.55 + 0.1 * evidence + 0.1 * (one.tells_change or other.tells_change)))
     is_told = one.tells_change or other.tells_change
     if (
         is_about_one
         and evidence + is_told + len(shared & EVERYDAY) / 2 >= 2
         and not (any(strays) and difference.frame > 0.7)
     ):
-        return Verdict("rival", 0.45 + 0.25 * difference.frame + 0.05 * is_told)
+        return PairVerdict("rival", 0.45 + 0.25 * difference.frame + 0.05 * is_told)
     return None
 
 

@@ -10,14 +10,14 @@ from gcontext import limits
 from gcontext.facts.recall.result import Excerpt
 from gcontext.markdown.units import Unit, units
 from gcontext.memo import Memo
-from gcontext.search.hits import searchable_text
+from gcontext.search.searchable import searchable_text
 from gcontext.vault.view import View
 
 if TYPE_CHECKING:
     from gcontext.search.answers import RankedLine
 
 
-class _Parsed:
+class _SplitNote:
     def __init__(self, text: str) -> None:
         self.lines, self.units = units(text)
         self.starts = [unit.start for unit in self.units]
@@ -34,15 +34,17 @@ class _Parsed:
 
 class Gatherer:
     def __init__(self) -> None:
-        self._parsed: Memo[_Parsed] = Memo(24 * limits.MIB, lambda note: 2 * note.offsets[-1] + 300 * len(note.lines))
+        self._parsed: Memo[_SplitNote] = Memo(
+            24 * limits.MIB, lambda note: 2 * note.offsets[-1] + 300 * len(note.lines)
+        )
 
     def excerpts(self, view: View, ranked: Iterable["RankedLine"], room: int) -> list[Excerpt]:
         """The best, until they are more than enough to choose from for `room` characters."""
-        notes: dict[str, tuple[_Parsed, str] | None] = {}
+        notes: dict[str, tuple[_SplitNote, str] | None] = {}
         made: dict[tuple[str, int], Excerpt] = {}
         found: dict[Excerpt, None] = {}
 
-        def excerpt(line: "RankedLine", note: _Parsed, title: str, unit: Unit) -> Excerpt:
+        def excerpt(line: "RankedLine", note: _SplitNote, title: str, unit: Unit) -> Excerpt:
             if (line.path, unit.start) not in made:
                 made[line.path, unit.start] = Excerpt(
                     line.path,
@@ -76,10 +78,10 @@ class Gatherer:
                     break
         return list(found)
 
-    def _note(self, view: View, line: "RankedLine") -> tuple[_Parsed, str] | None:
+    def _note(self, view: View, line: "RankedLine") -> tuple[_SplitNote, str] | None:
         found = searchable_text(view, line.path, line.blob)
         if found is None:
             return None
         entry, text = found
         title = view.title(line.path, entry) if "[REDACTED_SECRET_" in text else line.title
-        return self._parsed.get(entry.id, lambda: _Parsed(text), version=text), title
+        return self._parsed.get(entry.id, lambda: _SplitNote(text), version=text), title

@@ -145,7 +145,7 @@ def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
             excerpts += found.excerpts
     excerpts.sort(key=lambda item: -item.score)
     if is_weak:
-        excerpts = [item for item in excerpts if item.words][:_WEAK_EXCERPTS]
+        excerpts = [item for item in excerpts if item.words][:_WEAK_EXCERPTS] or excerpts[:1]
     link_rivals(excerpts, weights)
     events = [
         replace(event, score=event.score + handicap(happened.coverage) - _UNVETTED)
