@@ -30,9 +30,11 @@ _GRAMMARS = {
 _DEFINES = re.compile(
     r"_(?:definition|declaration|item|spec|def|signature|alias)$"
     r"|^(?:(?:variable|init)_declarator|assignment|pair|(?:singleton_)?method|class|module|enum_(?:variant|constant))$"
+    r"|^(?:assignment_expression|const_element)$"
 )
 _SPECIFIERS = ("struct_specifier", "class_specifier", "enum_specifier", "union_specifier")
 _WRAPPERS = ("decorated_definition", "template_declaration")
+_ANNOTATIONS = ("attribute_item", "decorator")
 _SEPARATOR = re.compile(r"::|[.#\\]|->")
 _KEYWORD = "(?i:defp?|defmodule|fn|fun|func|function|class|struct|enum|interface|object|type|message|table|va[lr]|let)"
 _MOST_DEPTH = 60
@@ -79,8 +81,10 @@ def _definitions(
             continue
         names = _names(node)
         if names:
-            whole = parent if parent.type in _WRAPPERS else node
-            (first, _), (last, column) = whole.start_point, whole.end_point
+            opening = whole = parent if parent.type in _WRAPPERS else node
+            while (before := opening.prev_named_sibling) and before.type in _ANNOTATIONS:
+                opening = before
+            (first, _), (last, column) = opening.start_point, whole.end_point
             yield (*outer, *names), (first, last + bool(column))
         yield from _definitions(node, (*outer, *names), word, depth + 1)
 
@@ -92,6 +96,10 @@ def _names(node: "Node") -> list[str]:
         return []
     if node.type == "impl_item":
         return name_parts(_text(field("type")).partition("<")[0])
+    if node.type == "const_element":
+        return name_parts(_text(node.named_child(0)))
+    if node.type == "assignment_expression" and "." not in _text(field("left")):
+        return []  # `exports.name = ...` defines a name, and `name = ...` only changes one
     name = field("name") or field("left") or field("key") or field("property") or field("declarator")
     while name and name.type.endswith("_declarator"):
         if name.type in ("variable_declarator", "init_declarator"):
@@ -110,14 +118,18 @@ def _indented(lines: list[str], wanted: list[str]) -> list[Span]:
     start, end = 0, len(lines)
     for name in map(re.escape, wanted):
         introduces = re.compile(
-            rf"\b{_KEYWORD}\s+{name}(?![\w-])|^\s*(?:export )?[\"']?{name}[\"']?\s*(?:[:=]|\(\)\s*\{{)"
+            rf"\b{_KEYWORD}\s+(?:\w+\.)?{name}(?![\w-])|^\s*(?:export )?[\"']?{name}[\"']?\s*(?:[:=]|\(\)\s*\{{)"
         )
         first = next((at for at in range(start, end) if introduces.search(lines[at][:1_000])), None)
         if first is None:
             return []
         margin = _margin(lines[first])
+        # YAML may set a key's list at the key's own margin.
+        continues = ("{", "}", ")", "]", *(["- "] if lines[first].rstrip().endswith(":") else []))
         inside = (
-            not line.strip() or _margin(line) > margin or (_margin(line) == margin and line.strip()[0] in "{})]")
+            not line.strip()
+            or _margin(line) > margin
+            or (_margin(line) == margin and line.strip().startswith(continues))
             for line in lines[first + 1 : end]
         )
         start, end = first, next((at for at, is_inside in enumerate(inside, first + 1) if not is_inside), end)

@@ -48,6 +48,16 @@ class Router:
         """Also says whether every note was looked at."""
         return self._searcher.ask(view, lambda finder: _neighbours(finder, view).closest(fact, 3))
 
+    def nearest(self, view: View, fact: str) -> NotePath | None:
+        """The note of the closest bullet: good enough to suggest, and not to file by."""
+
+        def find(finder: "Finder") -> list["Neighbour"]:
+            return _neighbours(finder, view).closest(
+                fact, 1, lambda path, other: other.is_bullet and _suits(view, path, fact)
+            )
+
+        return next((NotePath(near.path) for near in self._searcher.ask(view, find)[0]), None)
+
     def route(self, view: View, fact: str, topic: str | None = None) -> NotePath:
         return NotePath(self.file(view, fact, topic).path)
 

@@ -2,14 +2,18 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from gcontext import limits
 from gcontext.errors import GcontextError
+from gcontext.files import shipped
 from gcontext.history.authorship import Authorship
 from gcontext.markdown.facts import Fact
+from gcontext.markdown.outline import outline
 from gcontext.review.results import Related, WriteResult
 from gcontext.search.searcher import Searcher
+from gcontext.vault import paths
 from gcontext.vault.change import EditFacts
 from gcontext.vault.draft import ChangeDraft
 from gcontext.vault.lessons import key_of
@@ -48,14 +52,15 @@ class Relater:
             return result
         view, going = draft.view, {(path, fact.start) for path, fact in removed}
 
+        def is_wanted(path: str, fact: Fact) -> bool:
+            is_given = path in (paths.SOUL, paths.LESSONS) and fact.text in _given(path)
+            return not is_given and (path, fact.start) not in going
+
         def find(finder: "Finder") -> list[tuple[str, Fact]]:
             from gcontext.search.neighbours import Neighbours
 
             neighbours = Neighbours(finder, view, self._searcher.ready_model(finder))
-            lists = [
-                neighbours.closest(text, EACH, lambda path, fact: (path, fact.start) not in going)
-                for text in new[: limits.FACTS_PER_CALL]
-            ]
+            lists = [neighbours.closest(text, EACH, is_wanted) for text in new[: limits.FACTS_PER_CALL]]
             # Each fact's closest comes before any fact's second, in case the reply runs out of room.
             return [*dict.fromkeys(found[rank][:2] for rank in range(EACH) for found in lists if rank < len(found))]
 
@@ -74,3 +79,10 @@ class Relater:
             has_prose |= not fact.is_bullet
         hint = result.hint or _HINT + _PROSE_HINT * has_prose
         return replace(result, related=tuple(related), hint=hint) if related else result
+
+
+@cache
+def _given(path: str) -> frozenset[str]:
+    """What a new vault's note says of itself, which no fact outdates."""
+    text = (shipped("vault_template") / path).read_text(encoding="utf-8")
+    return frozenset(fact.text for fact in outline(text).facts)

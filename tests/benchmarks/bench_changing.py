@@ -51,6 +51,12 @@ def changes_of_mind(vault, facts, show):
     said = [fact.text for text in facts.notes.values() for fact in outline(text).bullets]
     dropped = sum(fact_key(text) not in stored for text in (*said, *(later.says for later in facts.later)))
 
+    vault.searcher.embed()
+    updates = [later for later in facts.later if later.label == "update"]
+    recalled = [later.says in vault.recall(agent, later.ask).partition(later.old)[0] for later in updates]
+    snippets = ("\n".join(hit.snippet for hit in vault.search(agent, later.ask).results) for later in updates)
+    searched = [later.says in text.partition(later.old)[0] for later, text in zip(updates, snippets, strict=True)]
+
     pairs = {frozenset((later.old, later.says)): later.label for later in facts.later if later.label != "new"}
     found = vault.get_findings(agent, kinds=["rival", "duplicate"], limit=FIRST)
     labels = [pairs.get(frozenset((finding.text, finding.other.text))) for finding in found.findings]
@@ -58,6 +64,7 @@ def changes_of_mind(vault, facts, show):
         if show and label != {"rival": "update", "duplicate": "restatement"}[finding.kind]:
             print(f"    {finding.kind}, but {label}: {finding.text} | {finding.other.text}")
     print(f"  outdated fact in related: {share(named)}; quiet on a new fact: {share(quiet)}; dropped: {dropped}")
+    print(f"  current fact before the old: recall {share(recalled)}; search's snippets {share(searched)}")
     print(f"  true pairs in the first {FIRST}: {share([bool(label) for label in labels])}", end="; ")
     print(f"listed: {found.total}, where {len(pairs)} are true")
 

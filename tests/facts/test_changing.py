@@ -142,3 +142,7 @@ def test_a_fact_goes_in_the_section_of_its_close_relative(vault, agent, folder):
     )
     assert vault.remember(agent, "The kiln is fired on Mondays.").path == "studio/a.md"
     assert "Fridays.\n- The kiln is fired on Mondays.\n" in (folder / "studio/a.md").read_text()
+
+
+def test_the_words_that_a_new_vault_comes_with_are_not_related(vault, agent):
+    assert vault.remember(agent, "Every agent's change to billing waits for review.").related == ()

@@ -100,6 +100,12 @@ def test_only_tracked_files_in_the_checkout_are_cited_and_only_by_hash(cited, tm
         ("a.rb", "A#go", "class A\n  def go\n  end\nend"),
         ("a.php", "go", "<?php\nfunction go() {\n}\n$x = 1;"),
         ("a.kt", "go", "val x = 1\nfun go() {\n}\nval y = 2"),
+        ("a.js", "go", "go();\nmodule.exports.go = () => {\n};\ngo = 1;"),
+        ("a.ts", "A.go", "class A {\n  @Get('/a')\n  go(): void {}\n}"),
+        ("a.rs", "Go", "struct A;\n#[derive(Debug)]\nstruct Go;\nstruct B;"),
+        ("a.php", "A::GO", "<?php class A {\n  const GO =\n    1;\n}"),
+        ("a.kt", "go", "val x = 1\nfun String.go() {\n}\nval y = 2"),
+        ("a.yaml", "go", "stop: a\ngo:\n- b\nend: c"),
         ("a.yaml", "jobs.go", "jobs:\n  go:\n    run: a\n  stop: b"),
     ],
 )

@@ -214,3 +214,23 @@ def test_keeping_up_gives_what_starting_afresh_does(vault, agent, folder):
         assert listed(vault) == listed(Vault(folder))
         seen |= {kind for kind, *_ in listed(vault)}
     assert seen == {"rival", "duplicate", "broken_link", "unfiled"}
+
+
+def test_approving_all_that_tidy_proposes_doubles_no_fact_and_leaves_no_link(vault, folder):
+    links = "# Links\n\nSee [[clay]], [[clay#Firing]] and [[clay|mud]].\n\nAgain [[clay]].\n"
+    notes = {"knowledge/kiln.md": f"# Kiln\n\n- {COPY}\n", "inbox/Inbox.md": f"# Inbox\n\n- {COPY}\n"}
+    commit_files(folder, {**notes, "clay.md": "# Firing\n\nStoneware.\n", "links.md": links})
+    git(folder, "mv", "clay.md", "stone.md")
+    commit_files(folder, {})
+    run_cli(folder, "tidy", "--propose")
+    for proposal in vault.quarantine.waiting(vault.owner()):
+        vault.quarantine.approve(vault.owner(), proposal.id)
+    assert git(folder, "grep", "-F", COPY) == f"knowledge/kiln.md:- {COPY}"
+    assert listed(vault) == []
+
+
+def test_an_unfiled_fact_is_pointed_at_the_note_of_its_closest_relative(vault, agent, folder):
+    inbox = "# Inbox\n\n- Max attachment size is 50 MB.\n"
+    commit_files(folder, {"ops/web.md": "# Web\n\n- Uploads are limited to 10 MB.\n", "inbox/Inbox.md": inbox})
+    (finding,) = vault.get_findings(agent, kinds=["unfiled"]).findings
+    assert hinted_call(finding.hint)[1]["to"] == "ops/web.md"

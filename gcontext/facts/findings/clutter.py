@@ -8,11 +8,11 @@ from gcontext import limits
 from gcontext.facts.findings.finding import Lead, Quote, Remedy, call, finding_id
 from gcontext.facts.routing import GENERAL_NOTE, Router, is_inbox
 from gcontext.facts.topics import note_name, topic_of
-from gcontext.markdown.facts import fact_key
+from gcontext.markdown.facts import Fact, fact_key
 from gcontext.markdown.outline import Outline, outline
 from gcontext.search.words import words
 from gcontext.vault import lessons, paths
-from gcontext.vault.change import MovePart
+from gcontext.vault.change import EditFacts, MovePart
 from gcontext.vault.paths import NotePath
 from gcontext.vault.view import View
 
@@ -25,7 +25,7 @@ def clutter_in(view: View, router: Router, path: NotePath, data: bytes) -> Itera
     if is_inbox(path):
         for fact in _outline(view, path).bullets:
             if fact.depth == 0 and fact.text:
-                name, remedy = finding_id("unfiled", fact_key(fact.text)), partial(_file, router, path, fact.text)
+                name, remedy = finding_id("unfiled", fact_key(fact.text)), partial(_file, router, path, fact)
                 yield Lead(name, "unfiled", 0.5, Quote(path, fact.text), None, remedy)
     elif path == paths.LESSONS:
         shown, left_out = lessons.shown_lessons(view, lessons.MAP_CHARS, path)
@@ -55,12 +55,17 @@ def _facts(note: Outline) -> list[str]:
     return [fact.text for fact in note.bullets if fact.depth == 0]
 
 
-def _file(router: Router, path: str, fact: str, view: View) -> Remedy:
+def _file(router: Router, path: str, bullet: Fact, view: View) -> Remedy:
+    fact = bullet.text
     to = router.route(view, fact)
+    holders = [note for note, held in router.holders(view, fact) if held.is_bullet and not is_inbox(note)]
+    if to in holders and bullet.item_end == bullet.end:
+        retract = call("propose_context_update", path=path, replaces=[fact])
+        return Remedy(f"{retract} since {to} has it.", (EditFacts(path, replaces=(fact,)),))
     if not is_inbox(to):
         edit = MovePart(path, to, facts=(fact,))
-        return Remedy(f"{call('move_note', path=path, to=to, facts=[fact])} files it.", (edit,))
-    to = router.route(view, fact, topic_of(fact))
+        return Remedy(f"{call('move_note', path=path, to=to, facts=[fact])} files it.", () if holders else (edit,))
+    to = router.nearest(view, fact) or router.route(view, fact, topic_of(fact))
     return Remedy(f"{call('move_note', path=path, to=to, facts=[fact])} or to a note that suits it better.")
 
 

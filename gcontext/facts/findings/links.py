@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import partial
 
@@ -23,7 +23,7 @@ from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 _SAME_NAME = 0.85
-_LONGEST_LINE = 400
+_LONGEST_LINE, _MOST_EDITS = 400, 10
 _SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,5}$")
 WENT, MISSING_FILE, NEVER_WRITTEN = 0.9, 0.6, 0.3
 
@@ -66,11 +66,14 @@ class BrokenLinks:
             broken.setdefault(link.path, []).append(link)
         self._by_note |= {path: list(self._leads(view, path, links)) for path, links in broken.items()}
 
-    def _leads(self, view: View, path: str, links: Iterable[BrokenLink]) -> Iterator[tuple[Lead, str]]:
+    def _leads(self, view: View, path: str, links: list[BrokenLink]) -> Iterator[tuple[Lead, str]]:
         """Each with the suffix of the file that it names, if that was never there."""
         text = view.notes.text(*view.note(paths.NotePath(path)))
         header_lines = text.count("\n", 0, header_end(text))
         is_imported = "imported_from" in dict(read_header(text).values)
+        alike: dict[str, list[BrokenLink]] = {}
+        for link in links:
+            alike.setdefault(link.target, []).append(link)
         for link in links:
             old = self._former.meant_by(link) if self._former else None
             if is_imported and not (old or link.is_wiki):  # it names a file beside its source, such as code
@@ -80,16 +83,19 @@ class BrokenLinks:
                 is_file = not link.is_wiki or link.text.startswith("!")
                 urgency = WENT if old else MISSING_FILE if is_file else NEVER_WRITTEN
                 name = finding_id("broken_link", f"{path}\0{link.target}")
-                lead = Lead(name, "broken_link", urgency, Quote(path, link.text), None, partial(self._mend, link, old))
+                remedy = partial(self._mend, alike[link.target], old)
+                lead = Lead(name, "broken_link", urgency, Quote(path, link.text), None, remedy)
                 yield lead, "" if old else _suffix(link.target)
 
-    def _mend(self, link: BrokenLink, old: str | None, view: View) -> Remedy:
-        moved = moved_to(self._store, view, old)
+    def _mend(self, links: list[BrokenLink], old: str | None, view: View) -> Remedy:
+        """A note's links to one target are one finding, however each is written."""
+        link, moved = links[0], moved_to(self._store, view, old)
         meant = moved or self._guess(view, link)
-        new = self._aimed_at(view, link, meant) if meant else without_links(link.text)
-        splices = _splices(view, link, new)
+        forms = [*{each.text: each for each in links}.values()][:_MOST_EDITS]
+        new = {each.text: self._aimed_at(view, each, meant) if meant else _unlinked(each) for each in forms}
+        splices = _splices(view, link.path, new)
         action = call("edit_note", path=link.path, edits=[{"old": edit.old, "new": edit.new} for edit in splices])
-        if moved and new != link.text:
+        if moved and new[link.text] != link.text:
             return Remedy(f"{action} follows it to {meant}.", splices)
         if meant:
             return Remedy(f"{action} if it means {meant}.")
@@ -128,10 +134,19 @@ def _absent(lead: Lead, suffix: str, view: View) -> Remedy:
     return Remedy(f"{lead.remedy(view).hint} {advice}")
 
 
-def _splices(view: View, link: BrokenLink, new: str) -> tuple[Splice, ...]:
+def _unlinked(link: BrokenLink) -> str:
+    """What follows the bar of an embed is a size, not a label."""
+    return link.target if link.is_wiki and link.text.startswith("!") else without_links(link.text)
+
+
+def _splices(view: View, path: str, new: dict[str, str]) -> tuple[Splice, ...]:
     """`edit_note` wants text that the note has once, so a repeated link is named with the rest of its line."""
-    text = view.notes.text(*view.note(paths.NotePath(link.path)))
-    lines = (line.rstrip("\r\n") for line in split_lines(text) if link.text in line)
-    olds = [link.text] if text.count(link.text) == 1 else [line for line in lines if len(line) <= _LONGEST_LINE]
-    unique = [old for old in olds if text.count(old) == 1][:10] or [link.text]
-    return tuple(Splice(link.path, old, old.replace(link.text, new)) for old in unique)
+    text = view.notes.text(*view.note(paths.NotePath(path)))
+    repeated = [link for link in new if text.count(link) > 1]
+    lines = (line.rstrip("\r\n") for line in split_lines(text) if any(link in line for link in repeated))
+    olds = [line for line in lines if len(line) <= _LONGEST_LINE and text.count(line) == 1]
+    olds += [link for link in new if link not in repeated and not any(link in line for line in olds)]
+    pattern = re.compile("|".join(map(re.escape, new)))
+    return tuple(
+        Splice(path, old, pattern.sub(lambda found: new[found[0]], old)) for old in olds[:_MOST_EDITS] or [*new][:1]
+    )
