@@ -16,7 +16,7 @@ from gcontext.search.dates import asks_for_a_time, dates_in, relative_spans, wit
 from gcontext.search.kindred import KIN_WORDS, KINDS
 from gcontext.search.languages import is_function_word, stem
 from gcontext.search.lexicon import Lexicon, merged
-from gcontext.search.spellings import is_id
+from gcontext.search.spellings import amount_parts, is_id
 from gcontext.search.words import is_unspaced, words
 
 FUNCTION_WORD_WEIGHT = 0.15
@@ -140,13 +140,18 @@ class Matcher:
         return added._replace(weight=min(added.weight, share * term.rarity), stands_for=(term.word,))
 
     def _fillers(self, text: str, asked: list[str]) -> set[str]:
-        """Function words, unless they are all there is, or are written as names: IT, plan A, ask Will."""
+        """Function words, unless they are all there is, or are written as names: IT, plan A, ask Will.
+
+        The parts of an amount such as 10k count as little.
+        """
         by_language = (
             {word for word in asked if is_function_word(word, language)} for language in self._shown.languages
         )
         fillers = max(by_language, key=len, default=set())
         if not text.isupper():
             fillers -= {word.lower() for word in _NAME.findall(text)}
+        if parts := {part for word in asked for part in amount_parts(word)}:
+            fillers |= parts - set(words(text, parts=False))
         return fillers if len(fillers) < len(asked) else set()
 
     def _term(self, word: str, postings: Postings, weight: float) -> QueryTerm:

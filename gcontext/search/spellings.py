@@ -2,7 +2,7 @@
 
 import re
 
-from gcontext.search.words import is_unspaced
+from gcontext.search.words import is_unspaced, words
 
 _CARDINALS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -59,6 +59,11 @@ def other_spellings(word: str) -> list[str]:
     elif len(word) > 4:
         found += [pattern.sub(other, word) for pattern, other in _BRITISH_AND_AMERICAN]
     return [other for other in dict.fromkeys(found) if other != word]
+
+
+def amount_parts(word: str) -> list[str]:
+    """`10` and `k` for 10k. Alone, they are not that amount."""
+    return words(word)[1:] if _SCALED.fullmatch(word) else []
 
 
 def halves(word: str) -> list[tuple[str, str]]:

@@ -135,6 +135,11 @@ def test_a_query_finds_its_note(notes, query, path):
     assert found(notes, query)[0] == path
 
 
+def test_an_amount_outranks_its_bare_digits(tmp_path):
+    write_files(tmp_path, {"terms.md": "- Net 10\n", "budget.md": "- The budget is 10,000 euros.\n"})
+    assert found(Vault.init(tmp_path), "10k") == ["budget.md", "terms.md"]
+
+
 @pytest.mark.parametrize("query", ['"', "(", "*", '""', "\ud800", "platypus", "xylophone"])
 def test_a_query_that_matches_nothing_gives_no_results(notes, query):
     assert found(notes, query) == []
