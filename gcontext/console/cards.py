@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from gcontext.capture.evidence import evidence_for
-from gcontext.console.diffs import Row, diff_rows
+from gcontext.console.diffs import Row, diff_rows, moves_first
 from gcontext.console.site import Visit
 from gcontext.console.templating import sentence
 from gcontext.errors import GcontextError, InvalidArgument, NotFound
@@ -94,7 +94,7 @@ def _snag(error: GcontextError) -> str:
 
 def _read(visit: Visit, proposal: Proposal) -> dict[str, Any]:
     quarantine, snapshot = visit.vault.quarantine, visit.view.snapshot
-    rows = diff_rows(quarantine.diff(visit.caller, proposal.id))
+    rows = moves_first(diff_rows(quarantine.diff(visit.caller, proposal.id)))
     similar = quarantine.similar(visit.caller, proposal.id)
     snags = quarantine.snags(visit.caller, proposal.id)
     if quarantine.get(visit.caller, proposal.id).commit != proposal.commit:

@@ -2,7 +2,7 @@
 
 import re
 from difflib import SequenceMatcher, unified_diff
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
@@ -49,6 +49,13 @@ def diff_rows(diff: str) -> list[Row]:
         elif line.startswith("+++ "):
             rows.append(_file_row(before, line[4:]))
     return _with_changed_words(rows)
+
+
+def moves_first(rows: list[Row]) -> list[Row]:
+    """Or a move would lie somewhere among the links that it mends."""
+    starts = [at for at, row in enumerate(rows) if row.kind == "file" or not at]
+    files = [rows[start:end] for start, end in pairwise([*starts, len(rows)])]
+    return [row for file in sorted(files, key=lambda file: file[0].fate != "moved") for row in file]
 
 
 def rows_between(before: str, after: str) -> list[Row]:

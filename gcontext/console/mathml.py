@@ -10,6 +10,9 @@ from markupsafe import Markup
 _MOST_CHARS = 4_000
 # A few characters of macros can expand without end.
 _DEFINES = re.compile(r"\\(?:(?:re)?new(?:command|environment)|[egx]?def|let)(?![A-Za-z])")
+_ENVIRONMENT = re.compile(r"(\\(?:begin|end))\s*\{(aligned|eqnarray|gather|gathered|multline|dcases)\*?\}")
+# The library runs the rows of those together, so each is set as the nearest one that it knows.
+_NEAREST = {"aligned": "align*", "dcases": "cases"}
 _TAG = re.compile(r"m[a-z]+")
 _ATTRIBUTES = frozenset(
     {"display", "displaystyle", "scriptlevel", "mathvariant", "mathsize", "linethickness", "columnalign", "notation"}
@@ -23,6 +26,7 @@ def mathml(tex: str, *, is_block: bool) -> Markup:
     source = Markup('<code class="tex">{}</code>').format(tex)
     if len(tex) > _MOST_CHARS or _DEFINES.search(tex):
         return source
+    tex = _ENVIRONMENT.sub(lambda found: f"{found[1]}{{{_NEAREST.get(found[2], 'matrix')}}}", tex)
     try:
         return _written(convert_to_element(tex, display="block" if is_block else "inline"))
     except Exception:  # noqa: BLE001  its errors share no base class, and odd input raises built-in ones too

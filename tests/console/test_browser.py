@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import anyio
@@ -295,6 +296,8 @@ def test_markup_in_every_field_is_text_and_every_page_fits_a_phone(page, console
         assert MARKUP in page.locator("main").inner_text(), address
         assert page.locator("img, .injected, body script").count() == 0 and page.title() != "run", address
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+    labels = [label.bounding_box() for label in page.locator(".sidebar nav a > span:first-of-type").all()]
+    assert min(right["x"] - left["x"] - left["width"] for left, right in pairwise(labels)) > 4
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(page, console):

@@ -180,6 +180,18 @@ def test_proposals_for_whole_notes_read_well_and_filter_by_project(page, console
     expect(page.locator("#results")).to_contain_text("Nothing found")
 
 
+def test_a_move_is_told_apart_from_the_links_that_it_mends(page, console):
+    vault = console.vault
+    commit_files(console.folder, {"yard/Wheel.md": "It spins.\n", "yard/About.md": "See [[Wheel]].\n"})
+    held = vault.move_note(vault.agent("mover", access=Access.REVIEW_ONLY), "yard/Wheel.md", "yard/Lathe.md")
+    page.goto(f"{console.url}/quarantine/{held.proposal_id}")
+    assert page.locator(".diff .file").all_text_contents() == ["yard/Wheel.md → yard/Lathe.md moved", "yard/About.md"]
+    button(page, "Approve").click()
+    expect(page.locator(".verdict")).to_have_text("Approved.")
+    page.goto(f"{console.url}/activity")
+    expect(page.locator(".change").first).to_contain_text("Wheel.md to yard/Lathe.md, and changed yard/About.md")
+
+
 def test_a_fact_whose_code_has_changed_is_marked(page, console):
     vault = console.vault
     vault.propose(vault.agent("coder"), "kiln/Limits.md", ["The controller trips at 1280."], source="kiln.py:1")

@@ -179,6 +179,8 @@ def render(console):
         ("a %%b\n\nc%% d `%%e%%` <!-- f -->", "d <code>%%e%%</code></p>"),
         ("100%% sure", "100%% sure"),
         ("It costs $5 or $6, and $7/$8.", "It costs $5 or $6, and $7/$8."),
+        (r"$$\begin{aligned}a&=b\\c&=d\end{aligned}$$", "<mi>b</mi></mtd></mtr><mtr>"),
+        (r"$$\begin{gather*}a=b\\c=d\end{gather*}$$", "<mi>b</mi></mtd></mtr><mtr>"),
         ("$x^$", '<code class="tex">x^</code>'),
         ("$\\def\\a{\\a\\a}\\a$", '<code class="tex">'),
         ("| a |\n|---|\n| b<br>c |\n^row", "b<br>c</td>\n</tr>\n</tbody>"),
@@ -209,6 +211,12 @@ def test_a_note_links_to_and_loads_nothing_else(render, markdown):
 def test_search_results_show_links_as_their_words(console, person):
     add_files(console, {"kiln/Tools.md": "- Keep [[Glazes|jars]], [[Firing]] logs and [tongs](a.md) by the raku.\n"})
     eventually(lambda: "Keep jars, Firing logs and tongs by the <mark>raku</mark>." in person.text("/search?q=raku"))
+
+
+def test_search_results_show_code_without_its_fence(console, person):
+    add_files(console, {"kiln/Ramp.md": "```sh\nramp --saggar\n```\n"})
+    eventually(lambda: "<mark>saggar</mark>" in person.text("/search?q=saggar"))
+    assert "`" not in person.text("/search?q=saggar")
 
 
 def test_a_notes_own_diff_markers_stay_text():

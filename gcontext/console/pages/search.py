@@ -22,7 +22,7 @@ from gcontext.search.snippets import snippet
 from gcontext.search.words import words
 
 _NOTES, _LINES, _WHOLE_CHARS = 20, 5, 600
-_LINE_MARKER = re.compile(r"^(?:\s*(?:[-*+>]|#{1,6}|\[!\w+\][+-]?)(?: +|$))+")
+_LINE_MARKER = re.compile(r"^(?:\s*(?:[-*+>]|#{1,6}|\[!\w+\][+-]?|(?:`{3,}|~{3,})[\w+-]*$)(?: +|$))+")
 
 
 class ShownLine(NamedTuple):
