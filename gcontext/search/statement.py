@@ -31,6 +31,9 @@ _LIGHT = frozenset(
 )
 _NUMBERS = frozenset("two three four five six seven eight nine ten twelve twenty thirty once twice one".split())  # noqa: SIM905
 _VERBS = frozenset(("is", "are", "was", "were", "has", "have", "will", "must", "should", "can", "may"))
+_COMMANDS = frozenset(
+    "Ask Tell Call Email Ping Contact Use Prefer Avoid Keep Write Run Send Put Set Add Try Follow Check".split()  # noqa: SIM905
+)
 _PREPOSITIONS = {
     word: group[0]
     for group in (("in", "at", "on", "from", "to"), ("by",), ("for", "after"), ("with", "through", "via"))
@@ -71,8 +74,9 @@ def statement(text: str, language: int = 0) -> Statement:
     for place, chunk in enumerate(chunks):
         if subject is None and terms and chunk in _VERBS:
             subject = tuple(terms)
-        # Any first word has a capital. It is taken for a name if the next has one too.
+        # Any first word has a capital. It is taken for a name if the next has one too, but not in `Ask Ines`.
         is_name = all(part.lstrip(_OPENERS)[:1].isupper() for part in (chunks[:2] if place == 0 else [chunk]))
+        is_name &= place > 0 or chunk not in _COMMANDS
         found = chunk_terms(chunk, language, is_name=is_name and place > 0)
         names[-1:] = [names[-1] + found] if is_name else [names[-1], ()]
         for term in found:

@@ -146,3 +146,10 @@ def test_a_fact_goes_in_the_section_of_its_close_relative(vault, agent, folder):
 
 def test_the_words_that_a_new_vault_comes_with_are_not_related(vault, agent):
     assert vault.remember(agent, "Every agent's change to billing waits for review.").related == ()
+
+
+def test_a_command_before_a_name_is_no_part_of_the_name(vault, agent):
+    old, new = "Ask Ines about anything to do with invoices.", "Questions on invoices should go to Omar."
+    vault.remember(agent, old, topic="Ines")
+    vault.remember(agent, new, topic="Omar")
+    assert new in vault.recall(agent, "Who do I ask about invoices?").partition(old)[0]
