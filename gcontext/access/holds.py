@@ -81,14 +81,19 @@ class Holds:
             left.setdefault(move.path, []).append(move)
 
         def ends_hidden(start: str) -> bool:
-            """Where a name was used by several notes, any of them may be the one."""
-            unread, seen = [start], {start}
+            """Where a name was used by several notes, any of them may be the one.
+
+            A hold ends with its note, so one that was deleted counts as closed if it was so anywhere on its way.
+            """
+            unread = [(start, False)]
+            seen = set(unread)
             while unread:
-                place = unread.pop()
-                onward = {move.to for move in left.get(place, ())}
-                if not today.allows(place) and (None in onward or not onward or tip.entry(place)):
+                place, was_closed = unread.pop()
+                onward, is_closed = {move.to for move in left.get(place, ())}, not today.allows(place)
+                was_closed |= is_closed
+                if (was_closed and None in onward) or (is_closed and (not onward or tip.entry(place))):
                     return True
-                unread += (fresh := {to for to in onward if to and to not in seen})
+                unread += (fresh := {(to, was_closed) for to in onward if to} - seen)
                 seen |= fresh
             return False
 

@@ -101,7 +101,7 @@ class Trail:
         if len(parents) == 1:
             if not is_reviewed:
                 self._follow(step, commit, parents[0], step.needed(befores[0]), trailers.get("Op"), tip)
-            self._follow_policy(step, befores[0], tip)
+            self._follow_policy(step, parents[0], befores[0], tip)
         elif not is_reviewed:
             self._follow_merge(step, parents, befores)
         for role, _, path in (word.partition(":") for word in (trailers.get(HOLDS_TRAILER) or "").split()):
@@ -191,21 +191,22 @@ class Trail:
             root, lambda: {path: file.id for path, file in snapshot.files(root) if has_words(path)}, version=entry.id
         )
 
-    def _follow_policy(self, step: "_Step", was: Needed, tip: Snapshot) -> None:
+    def _follow_policy(self, step: "_Step", before: Snapshot, was: Needed, tip: Snapshot) -> None:
         """Taking out an entry opens a folder that is there. It opens no other, nor one whose entry is only renamed."""
         now, after = step.stated, step.after
         if now == was:
             return
         given = now.keys() - was.keys()
+        closing = [path for path in given if now[path].rank]
+        renamed = {origin for path, (_, origin) in step.state["held"].items() if path in closing}
         for path in list(step.state["held"]):
             is_note_of_opened = has_words(path) and _folder(path) in given and not now[_folder(path)].rank
             if path in given or is_note_of_opened:
                 step.release(path)
-        closing = [path for path in given if now[path].rank]
-        is_ahead = any(not is_in_use(after, path) for path in closing)
+        is_for_new_folder = any(not (is_in_use(before, path) and is_in_use(after, path)) for path in closing)
         for path in (path for path in was.keys() - now.keys() if was[path].rank):
             if is_in_use(after, path):
-                stays_closed = is_ahead
+                stays_closed = is_for_new_folder or path in renamed  # an editor may have saved a note at its old path
             else:
                 left = (move.path for move in self._renames.departures(tip))
                 stays_closed = bool(closing) or any(is_within(fold(old), path) for old in left)

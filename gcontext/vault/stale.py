@@ -50,14 +50,18 @@ class Versions:
             is_by_hand = len(raw.parents) < 2 and Message.parse(raw.text).trailers.get("Op") in (None, "edit")
             is_own = is_by_hand and repository.commit(raw.id).author.email == person.email
             for path, (old,), new in raw.changes:
-                if not new or path not in names:
+                if path not in names:
                     continue
-                earlier = (self._blobs.get(path) or [old]) if old else []
+                earlier = self._blobs.get(path) or ([old] if old else [])
+                if not new:  # a buffer outlives its note, and may be saved over another of that name
+                    self._blobs[path] = earlier
+                    continue
                 if move := origins.get((raw.id, path)):  # an editor keeps its buffer through a move
                     earlier = self._blobs.get(move.path) or [move.blob]
                 if len(raw.parents) > 1:  # to its first parent, a note that this clone moved or made is new
                     earlier = self._blobs.get(path) or earlier
-                self._blobs[path] = earlier if earlier[-1:] == [new] else [new] if is_own else [*earlier, new]
+                is_seen = is_own and not (move and move.blob == new)  # moving a note is not reading it
+                self._blobs[path] = earlier if earlier[-1:] == [new] else [new] if is_seen else [*earlier, new]
 
     def start_of(self, path: str, saved: bytes) -> bytes | None:
         """The older text that `saved` was made from. None if it was made from today's, or is to be taken as it is."""

@@ -151,3 +151,25 @@ def test_a_buffer_that_is_saved_where_a_closed_note_used_to_be_is_held(vault, fo
     write_files(folder, {"ops/wages.md": PAY.replace("zq", "zqq") + "- One more\n"})
     vault.hand_edits.commit()
     assert vault.store.tip().entry("ops/wages.md") and "zqq" not in all_shown(vault, Role.ADMIN)
+
+
+@pytest.mark.parametrize("is_move_committed", [False, True])
+def test_a_renamed_entry_does_not_open_a_note_that_was_saved_at_its_old_path(vault, folder, is_move_committed):
+    (folder / "finance").rename(folder / "money")
+    if is_move_committed:
+        vault.hand_edits.commit()
+    write_files(folder, {"finance/pay.md": PAY + "- Saved from a zqbuffer\n"})
+    if is_move_committed:
+        vault.hand_edits.commit()
+    write_files(folder, {"gcontext.yaml": POLICY.replace("finance", "money")})
+    vault.hand_edits.commit()
+    assert "zqbuffer" in all_shown(vault, Role.ADMIN) and "zq" not in all_shown(vault)
+
+
+def test_the_past_of_a_held_note_stays_closed_once_it_is_deleted(vault, folder):
+    for path, to in (("finance/pay.md", "board/pay.md"), ("board/pay.md", "ops/pay.md")):
+        (folder / path).rename(folder / to)
+        vault.hand_edits.commit()
+    (folder / "ops/pay.md").unlink()
+    vault.hand_edits.commit()
+    assert "zqrise" in all_shown(vault, Role.OWNER) and "zqrise" not in all_shown(vault, Role.ADMIN)

@@ -68,14 +68,14 @@ class Model:
         self.shared[note] = min(self.shared.get(note, Role.OWNER.rank), self.meant[folder_of(path)])
         self.disclose(role, [name for name, fact in self.facts.items() if note in fact.notes], path)
 
-    def confirm(self, role, diff):
-        """A reviewer has read `diff`, and lets it land."""
+    def confirm(self, role, diff, widens=False):
+        """A reviewer has read `diff`, and lets it land. With `widens`, they were told that it opens words."""
         added, removed = sides_of(diff)
         self.excused |= set().union(*removed.values()) - set().union(*added.values())
         for path, names in added.items():
             if any(other != path and number_of(other) == number_of(path) for other in removed):
                 self.disclose_note(role, path)
-            self.disclose(role, names & set().union(*removed.values()), path)
+            self.disclose(role, names if widens else names & set().union(*removed.values()), path)
 
     def observe(self, notes, stated):
         """A note that main has in a closed folder closes its facts, unless they have been in another note too."""

@@ -1,12 +1,13 @@
 """A save from a stale buffer is merged, deleting on purpose stays easy, and nothing goes without a word."""
 
 import codecs
+import time
 
 import pytest
 
 from gcontext.cli.status import vault_status
 from gcontext.history.undo import Selection
-from tests.support import commit_files, git, run_cli
+from tests.support import commit_files, git, run_cli, write_files
 
 NOTE = "projects/kiln.md"
 START = "# Kiln\n\nIt stands in the yard.\n\n## Notes\n\n- The kiln fires on Mondays\n- Clay comes from Devon\n"
@@ -157,3 +158,30 @@ def test_facts_that_a_merge_left_out_are_reported_with_the_way_back(save, vault,
 
 def test_the_line_that_was_changed_keeps_its_place(save):
     assert save(START.replace("Devon", "Dorset")) == START.replace("Devon", "Dorset") + ADDED
+
+
+def test_a_buffer_that_is_saved_over_a_new_note_of_its_name(save, vault, agent, owner):
+    vault.delete_note(owner, NOTE)
+    vault.propose(agent, NOTE, ["The kiln was sold"])
+    merged = save(START + "- Mine\n")
+    assert "The kiln was sold" in merged and "Mine" in merged
+
+
+def test_moving_a_note_is_not_reading_it(vault, folder, agent, monkeypatch):
+    """Where history has branched, the version that was moved need not be the last before it in the log."""
+    commit_files(folder, {NOTE: START})
+    start = git(folder, "rev-parse", "HEAD")
+    vault.propose(agent, NOTE, FACTS[:1])
+    git(folder, "switch", "-qc", "side", start)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 10} +0000")
+    write_files(folder, {NOTE: START.replace("Kiln", "The kiln")})
+    git(folder, "commit", "-qam", "Retitle", "--author=Mate <mate@example.com>")
+    git(folder, "switch", "-q", "main")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 20} +0000")
+    git(folder, "mv", NOTE, "projects/oven.md")
+    git(folder, "commit", "-qm", "Rename")
+    git(folder, "merge", "-q", "-s", "ours", "--no-edit", "side")
+    write_files(folder, {"projects/oven.md": START + "- Mine\n"})
+    vault.hand_edits.commit()
+    merged = vault.read(agent, "projects/oven.md")
+    assert FACTS[0] in merged and "Mine" in merged
