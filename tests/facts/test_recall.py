@@ -78,6 +78,12 @@ def test_no_match_is_said_and_not_padded(studio):
     assert recall(studio, "What is the capital of Mongolia?").startswith("Nothing in the vault matches")
 
 
+def test_one_word_of_three_is_a_weak_match(studio):
+    reply = recall(studio, "Which glaze suits porcelain?")
+    assert reply.startswith("Nothing matches well") and "| Porcelain | 10 | 14 |" in reply and len(reply) <= 600
+    assert recall(studio, "Which cone suits porcelain?").startswith("## knowledge/runbook.md")
+
+
 def test_as_of_answers_from_the_vault_as_it_was(studio):
     reply = recall(studio, "when do we deploy", as_of=studio[1])
     assert "Tuesdays" in reply and "Thursdays" not in reply

@@ -30,8 +30,8 @@ from gcontext.vault.store import Store
 from gcontext.vault.view import View
 
 DEFAULT_CHARS, LEAST_CHARS = 4_000, 200
-WELL_COVERED = 0.3
-"""Below this share of the question, a match is weak."""
+WELL_COVERED, WELL_COVERED_IN_ENGLISH = 0.3, 0.4
+"""Below this share of the question, a match is weak. In other languages, more of a question's words are idle."""
 _WEAK_EXCERPTS, _WEAK_CHARS = 3, 600
 _COVERAGE_ODDS, _UNVETTED = 4.0, 0.5
 _DATED_LINES = 200
@@ -41,12 +41,16 @@ _FACT_OPS = ("remember", "propose", "feedback")
 
 
 class Found(NamedTuple):
-    """What one vault has for a question, best first. `coverage` is the share of the question that it has."""
+    """What one vault has for a question, best first. `coverage` is the share of the question that it has.
+
+    With less than `enough`, the reply says so and stays short.
+    """
 
     excerpts: list[Excerpt]
     happened: Happened
     weights: dict[str, float]
     coverage: float
+    enough: float
     is_complete: bool
     as_of: str | None
 
@@ -75,6 +79,8 @@ class Recaller:
 
     def find(self, caller: Caller, question: str, max_chars: int, folder: str | None, as_of: str | None) -> Found:
         """More dated excerpts than `max_chars` can hold. Those of the caller's project are preferred."""
+        from gcontext.search.languages import is_english
+
         view = self._store.view(caller)
         if not LEAST_CHARS <= max_chars <= limits.REPLY_BYTES:
             raise InvalidArgument(
@@ -102,7 +108,9 @@ class Recaller:
         asked = self._searcher.checked(question)
         happened = Happened() if folder or as_of else self.incidents.find(view, asked, max_chars)
         commit = view.snapshot.commit if as_of else None
-        return Found(excerpts, happened, ranked.weights, ranked.coverage, is_complete and happened.is_complete, commit)
+        enough = WELL_COVERED_IN_ENGLISH if is_english(asked) else WELL_COVERED
+        is_complete = is_complete and happened.is_complete
+        return Found(excerpts, happened, ranked.weights, ranked.coverage, enough, is_complete, commit)
 
     def _credit(self, view: View, excerpts: Sequence[Excerpt], checker: CitationChecker) -> None:
         """An excerpt is as new as its newest line."""
@@ -136,7 +144,7 @@ def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
         """Each index counts scores from its own best."""
         return _COVERAGE_ODDS * math.log((covered + 0.01) / (coverage + 0.01))
 
-    is_weak, excerpts, weights = coverage < WELL_COVERED, [], dict[str, float]()
+    is_weak, excerpts, weights = coverage < vaults[0].enough, [], dict[str, float]()
     for found in reversed(vaults):
         weights |= found.weights
         if is_weak or found.coverage >= WELL_COVERED:
@@ -144,7 +152,7 @@ def compose(vaults: Sequence[Found], max_chars: int) -> Recollection:
                 item.score += handicap(found.coverage)
             excerpts += found.excerpts
     excerpts.sort(key=lambda item: -item.score)
-    if is_weak:
+    if coverage < WELL_COVERED:
         excerpts = [item for item in excerpts if item.words][:_WEAK_EXCERPTS] or excerpts[:1]
     link_rivals(excerpts, weights)
     events = [
