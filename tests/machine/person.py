@@ -106,6 +106,7 @@ class Person:
         if not (folders := self.folders()):
             return
         name = self.rng.choice(folders)
+        self._save_policy()  # a folder that no valid entry has named yet can't be followed: see docs/security.md
         earlier = [old for old in self.names[name] if not (self.folder / old).exists()]
         earlier = [old for old in earlier if self.model.meant[old] == self.model.meant[name]]
         to = self.rng.choice([*earlier, self._new_name(self.names[name])])
