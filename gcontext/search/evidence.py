@@ -23,9 +23,11 @@ WEIGHTS = {
     "names": 1.8,
     "date": 3.4,
     "phrase": 8.0,
-    "meaning": 6.0,
+    "meaning": 10.0,
 }
 """What each kind of evidence adds to the logarithm of a line's odds. docs/recall.md says what they are."""
+WITH_MEANING = 0.8
+"""Words and meaning often say the same thing, so where there are both, their sum counts this much."""
 NEAR = {1: 0.6, 2: 0.4, -1: 0.3, -2: 0.3}
 """What a word counts for a line, by how many lines earlier it stands."""
 FAR = {distance: 0.8 ** abs(distance) for distance in range(-5, 6) if distance}
@@ -103,7 +105,7 @@ class LineEvidence:
     def odds(self) -> Array:
         """Their logarithm, for each line."""
         odds: Array = sum((WEIGHTS[name] * values for name, values in self.kinds.items()), np.zeros(len(self.lines)))
-        return odds
+        return odds * WITH_MEANING if "meaning" in self.kinds and self.kinds["meaning"].any() else odds
 
     def _add_meaning(self, meaning: Meaning) -> None:
         lines = self.lines
