@@ -1,6 +1,6 @@
 """Ranked notes as a caller is shown them: each with its best line, and a later fact before one that it may outdate."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
@@ -9,9 +9,10 @@ from gcontext import replies
 from gcontext.search.analysis import header_lines, lines_of
 from gcontext.search.query import Query
 from gcontext.search.ranking import Ranked
-from gcontext.search.recency import ALIKE, Dated, Dater, is_later, likeness
+from gcontext.search.recency import ALIKE, Dated, Dater, Earlier, is_later, likeness
 from gcontext.search.searchable import searchable_text
 from gcontext.search.snippets import snippet
+from gcontext.search.succession import Successor
 from gcontext.vault.paths import note_uri
 from gcontext.vault.view import View
 
@@ -52,14 +53,25 @@ class _DatedHit(NamedTuple):
     note: Ranked
 
 
-def hits(view: View, query: Query, ranked: Iterable[Ranked], limit: int, dater: Dater) -> Iterator[Hit]:
+def hits(
+    view: View,
+    query: Query,
+    ranked: Iterable[Ranked],
+    limit: int,
+    dater: Dater,
+    follow: Callable[[Earlier], list[Successor]],
+) -> Iterator[Hit]:
     """As many as a reply holds. The first few are the same whatever the limit."""
     notes = list(islice(filter(None, (_open(view, note) for note in ranked)), max(limit, _CONTESTED)))
     dates = dater(view, {one.note.path: (one.best, *one.note.alternatives) for one in notes})
     sought = [(term.word, term.weight) for term in query.terms]
     shown = [_show(one, dict(dates[one.note.path]), sought) for one in notes]
     room = replies.ROOM
-    for hit in _later_first(shown)[:limit]:
+    ordered = _later_first(shown)
+    if shown and (later := _successor(shown[0], notes, follow)) and (opened := _open(view, later)):
+        dated = dict(dater(view, {later.path: [later.line]})[later.path])
+        ordered = _led_by(_show(opened, dated, sought).hit, ordered)
+    for hit in ordered[:limit]:
         room -= replies.json_size(hit.as_dict()) + 2
         if room < 0:
             return
@@ -104,6 +116,24 @@ def _later_first(shown: list[_DatedHit]) -> list[Hit]:
         outdated = (before for before in range(place) if _outdates(shown[place], shown[before]))
         shown.insert(next(outdated, place), shown.pop(place))
     return [replace(one.hit, score=score) for one, score in zip(shown, scores, strict=True)]
+
+
+def _successor(best: _DatedHit, notes: list[_Opened], follow: Callable[[Earlier], list[Successor]]) -> Ranked | None:
+    """A later fact that probably replaced the best hit's, in words that the query doesn't have."""
+    hit, note = best.hit, best.note
+    if not note.is_fact or hit.earlier or note is not notes[0].note:
+        return None
+    found = follow(Earlier(hit.path, hit.line, notes[0].lines[hit.line - 1], best.written))
+    line = next((later.line for later in found if later.is_likely), None)
+    if line is None:
+        return None
+    return note._replace(path=line.path, title=line.title, blob=line.blob, line=line.number, alternatives={})
+
+
+def _led_by(later: Hit, ordered: list[Hit]) -> list[Hit]:
+    first = ordered[0]
+    earlier = {"line": first.line, "snippet": first.snippet, "date": first.date} if later.path == first.path else None
+    return [replace(later, score=first.score, earlier=earlier), *(hit for hit in ordered if hit.path != later.path)]
 
 
 def _outdates(later: _DatedHit, earlier: _DatedHit) -> bool:

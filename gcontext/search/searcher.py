@@ -76,6 +76,7 @@ class Searcher:
         self, caller: Caller, query: str, folder: str | None, tags: Sequence[str] | None, limit: int
     ) -> SearchResult:
         from gcontext.search.hits import hits
+        from gcontext.search.succession import successors
 
         view = self._store.view(caller)
         text, wanted_tags = self.checked(query), _checked_tags(tags)
@@ -90,7 +91,11 @@ class Searcher:
             embedding = self._embedding(finder)  # first, or notes embedded meanwhile would count as searched
             asked, meaning = finder.query(text), self.semantic.meaning(finder.corpus, text) if self.semantic else None
             ranked = finder.search(asked, finder.among(within, wanted_tags), limit + _SPARE_HITS, meaning)
-            return SearchResult(tuple(hits(view, asked, ranked, limit, self._dater)), embedding)
+
+            def follow(earlier: "Earlier") -> list["Successor"]:
+                return [] if wanted_tags else successors(finder, view, self._dater, earlier, asked.weights, within)
+
+            return SearchResult(tuple(hits(view, asked, ranked, limit, self._dater, follow)), embedding)
 
         (found, searched), complete = self.ask(view, lambda finder: (find(finder), finder.shown.count))
         return found if complete else SearchResult(found.results, self._indexing(view, searched))

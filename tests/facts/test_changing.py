@@ -153,3 +153,12 @@ def test_a_command_before_a_name_is_no_part_of_the_name(vault, agent):
     vault.remember(agent, old, topic="Ines")
     vault.remember(agent, new, topic="Omar")
     assert new in vault.recall(agent, "Who do I ask about invoices?").partition(old)[0]
+
+
+@pytest.mark.parametrize("path", ["ops/week.md", "ops/other.md"])
+def test_search_leads_with_the_later_fact_though_it_has_other_words(vault, agent, path):
+    vault.propose(agent, "ops/week.md", [OLD])
+    vault.propose(agent, path, [NEW])
+    first, *rest = vault.search(agent, "when do we deploy").results
+    assert NEW in first.snippet
+    assert OLD in (first.earlier["snippet"] if first.earlier else rest[0].snippet)
