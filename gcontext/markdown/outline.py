@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _MARKER = re.compile(r"[ \t]*(?:[-*+]|\d{1,9}[.)])(?:[ \t]+|(?=[\r\n])|$)")
 # A bullet at the margin whose words can't open or close any other block.
-_PLAIN_BULLET = re.compile(r"- (?:[^\W\d_]|\d+[^\d.)>])[^>]*")
+_PLAIN_BULLET = re.compile(r"- (?:(?:\*\*?|__?|`|\[\[|\[[ x]\] |[\"(])?[^\W\d_]|\d+[^\d.)>])[^>]*")
 _STAND_IN = "- x\n"
 _OPAQUE = "<!-- -->\n"
 _MAY_BE_OUTLINED = re.compile(r"^(?:[-*+] #|\t+[-*+]| {4,}[-*+])", re.MULTILINE)
