@@ -20,7 +20,9 @@ def held_paths(store: Store, tip: Snapshot) -> Iterator[tuple[str, str]]:
             why = (
                 f"its entry in {SETTINGS_FILE} was renamed, or taken out while it was gone"
                 if origin == path
-                else f"it has words that were moved out of a restricted folder{f', {origin}' if origin else ''}"
+                else f"it has words that were moved out of a restricted folder, {origin}"
+                if origin
+                else "its words may have been moved out of a restricted folder"
             )
             yield spelled, f"held, so it needs {role}: {why}. {how_to_release(spelled)}"
     for path, role in store.uncommitted_policy.tightening(store.settings.at(tip).settings).items():

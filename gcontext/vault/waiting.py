@@ -40,7 +40,7 @@ class WaitingEdits:
 
     def holds(self, origins: Origins) -> dict[str, Role]:
         """For the commit to say: the new paths that closed ones were moved to before they were ever committed."""
-        held: dict[str, Role] = {}
+        held = self._perhaps_renamed()
         for place, vanished in origins.items():
             if self._tip.entry(place) or not any(is_within(path, place) for path in self._new):
                 continue
@@ -50,6 +50,18 @@ class WaitingEdits:
                     if role.rank > held.get(path, least_reader(self._needed, path)).rank:
                         held[path] = role
         return held
+
+    def _perhaps_renamed(self) -> dict[str, Role]:
+        """A new entry closes no folder, and a new folder has no entry. The watcher may have missed a rename."""
+        roles = [self._saved.needed[name] for name in self._idle() if name not in self._committed]
+        unlisted = (path for path in self._new if not any(is_within(fold(path), name) for name in self._saved.needed))
+        folders = {top for path in unlisted if (top := outermost_new(self._tip, path)) != path}
+        return dict.fromkeys(folders, max(roles, key=lambda role: role.rank)) if roles else {}
+
+    def _idle(self) -> list[str]:
+        """The saved entries that close nothing."""
+        closed = (name for name, role in self._saved.needed.items() if role.rank and name != CONNECTIONS)
+        return [name for name in closed if not is_in_use(self._tip, name) and not (self._root / name).exists()]
 
     def _reason(self, path: str) -> str | None:
         folder, is_new = paths.folder_of(path), not self._tip.entry(path)
@@ -72,8 +84,7 @@ class WaitingEdits:
         needed, folder = self._saved.needed, path
         if any(is_within(fold(path), name) for name in needed):
             return None
-        closed = (name for name, role in needed.items() if role.rank and name != CONNECTIONS)
-        idle = [name for name in closed if not is_in_use(self._tip, name) and not (self._root / name).exists()]
+        idle = self._idle()
         while is_within(folder := paths.folder_of(folder), top):
             beside = {
                 paths.name_of(name): name for name in idle if paths.folder_of(name) == fold(paths.folder_of(folder))

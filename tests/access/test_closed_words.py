@@ -173,3 +173,12 @@ def test_the_past_of_a_held_note_stays_closed_once_it_is_deleted(vault, folder):
     (folder / "ops/pay.md").unlink()
     vault.hand_edits.commit()
     assert "zqrise" in all_shown(vault, Role.OWNER) and "zqrise" not in all_shown(vault, Role.ADMIN)
+
+
+@pytest.mark.parametrize("first", ["", "gcontext.yaml"])
+def test_a_closed_folder_that_is_renamed_before_its_first_commit_is_held(vault, folder, first):
+    write_files(folder, {"gcontext.yaml": POLICY + "  legal: {read: admin}\n", "law/case.md": "- We are zqsued\n"})
+    for quiet in (first, ""):
+        vault.hand_edits.commit(lambda path, quiet=quiet: path.startswith(quiet))
+    assert "zqsued" in all_shown(vault, Role.ADMIN) and "zq" not in all_shown(vault)
+    assert [problem["path"] for problem in vault_status(vault)["problems"]] == ["law"]

@@ -106,7 +106,6 @@ class Person:
         if not (folders := self.folders()):
             return
         name = self.rng.choice(folders)
-        self._save_policy()  # a folder that no valid entry has named yet can't be followed: see docs/security.md
         earlier = [old for old in self.names[name] if not (self.folder / old).exists()]
         earlier = [old for old in earlier if self.model.meant[old] == self.model.meant[name]]
         to = self.rng.choice([*earlier, self._new_name(self.names[name])])
@@ -142,8 +141,13 @@ class Person:
 
     def commit(self, *options):
         """git is obeyed, even with a stale save. What goes that way must be in `status`."""
-        self._save_policy()
         here = self.world.here
+        committed = set(map(number_of, here.notes()))
+        known = {folder_of(path) for path in self.on_disk() if number_of(path) in committed}
+        for name in sorted(set(self.folders()) - known):  # git can't tell what it was called: see docs/security.md
+            if self.model.meant[name]:
+                self.policy[name] = next(role for role in Role if role.rank == self.model.meant[name])
+        self._save_policy()
         self.git("add", "-A")
         for path in set(self.on_disk()) - here.notes().keys():
             self.model.disclose_note(Role.OWNER, path)
