@@ -38,5 +38,7 @@ def how_to_release(path: str) -> str:
 def former_folder(store: Store, tip: Snapshot, path: str) -> str | None:
     """The name above `path` that a restricted folder left behind, if any. Nothing new belongs there."""
     folded = fold(path)
-    above = (name for name in store.held(tip) if name != folded and is_within(folded, name))
+    # A hold with no origin can be committed ahead of its own folder, which is then still to come.
+    names = (name for name, hold in store.held(tip).items() if hold.origin)
+    above = (name for name in names if name != folded and is_within(folded, name))
     return next((name for name in above if not is_in_use(tip, name)), None)

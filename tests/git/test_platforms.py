@@ -8,6 +8,7 @@ import pytest
 
 from gcontext import files
 from gcontext.git import checkout, journal
+from gcontext.git.index import StagingIndex
 from tests.support import git
 from tests.sync.nodes import NOTE, Node
 
@@ -64,7 +65,7 @@ def test_a_rename_that_only_changes_case_syncs_where_both_names_are_one_file(rem
         os.link(here.folder / NOTE, here.folder / renamed)
         here.git("fetch", "-q")
         changes = here.store.repository.snapshot(there.head).changes_since(here.store.tip())
-        here.store.repository.checkout_of(here.store.ref).check(checkout.Index(here.git_dir / "index"), changes)
+        here.store.repository.checkout_of(here.store.ref).check(StagingIndex(here.git_dir / "index"), changes)
         (here.folder / renamed).unlink()
     here.sync()
     assert "Renamed." in (here.folder / renamed).read_text() and here.git("status", "--porcelain") == ""
