@@ -33,21 +33,23 @@ def find_renames(
 ) -> dict[str, str]:
     """New path by old, given the blobs of deleted and of created files. `unstored` has those that git lacks.
 
-    A pair has the same bytes, or shares half its lines. `surely` asks for the same file name too in the second case.
+    A pair has the same bytes, or shares half the lines of the longer file. With one file name, half of the shorter
+    will do, since an editor may save a copy from long ago. `surely` asks for the same bytes or the same file name.
     `loosely` takes the same file name as enough.
     """
 
     @cache
     def lines(blob: str) -> frozenset[bytes]:
         is_readable = objects.exists(blob) and objects.size(blob) <= limits.NOTE_BYTES
-        data = _ADDRESS.sub(b"", objects.blob(blob) if is_readable else (unstored or {}).get(blob, b""))
-        said = {line.strip() for line in data.splitlines()} - {b"", b"---"}
+        data = _without_generated(objects.blob(blob) if is_readable else (unstored or {}).get(blob, b""))
+        said = {line.strip() for line in _ADDRESS.sub(b"", data).splitlines()} - {b"", b"---"}
         # A title changes along with the name, and the same headings prove little.
         return frozenset({line for line in said if not line.startswith(b"#")} or said)
 
     def likeness(old: str, path: str) -> float:
         before, after = lines(gone[old]), lines(new[path])
-        return 1 if gone[old] == new[path] else len(before & after) / max(len(before), len(after), 1)
+        size = (min if _name(old) == _name(path) else max)(len(before), len(after))
+        return 1 if gone[old] == new[path] else len(before & after) / max(size, 1)
 
     renames: dict[str, str] = {}
     free = dict(new)

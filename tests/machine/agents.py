@@ -139,6 +139,9 @@ class Agents:
         present = bullets((mate.vault.store.tip().read(path) or b"").decode())
         fact, old = world.new_fact(path), present[: self.rng.random() < 0.4]
         self.model.excused |= canaries(str(old))
+        stated = [clone.stored.stated(clone.vault.store.tip().commit) for clone in (world.here, mate)]
+        if folder_of(path) in stated[0].keys() - stated[1].keys():  # the teammate writes to what is still open there
+            self.model.facts[canaries(fact).pop()].rank = 0
         try:
             result = mate.vault.propose(mate.vault.agent("mate"), path, [fact], replaces=old)
             world.note("teammate writes", path, fact, old, "->", result.status, result.path)

@@ -63,7 +63,9 @@ class Person:
         if not self.buffers:
             return self.open_note()
         path, text = self.buffers[number := number or self.rng.choice(sorted(self.buffers))]
-        places = [place for place in self.on_disk() if number_of(place) == number]
+        # A new note at one of its old paths has its number too, but no editor would jump there.
+        named = (place for place in self.on_disk() if number_of(place) == number)
+        places = [place for place in named if canaries(text) & canaries((self.folder / place).read_text())]
         path = places[0] if places and path not in places and self.rng.random() < 0.8 else path
         if self.rng.random() < 0.3 and bullets(text):
             text = text.replace(f"- {self.rng.choice(bullets(text))}\n", "")
@@ -99,6 +101,8 @@ class Person:
             path = self.rng.choice(paths)
             to = f"{self.rng.choice(self.folders())}/{number_of(path)}{self.rng.choice(['', '', '-x'])}.md"
             if not (self.folder / to).exists():
+                if folder_of(path) not in map(folder_of, self.world.here.notes()):  # see docs/security.md
+                    self.model.disclose_note(Role.OWNER, to)
                 self._move(path, to)
 
     def rename_folder(self):

@@ -115,6 +115,14 @@ def test_a_buffer_that_follows_its_note_is_merged_too(save, vault, folder, agent
         assert all(fact in vault.read(agent, "projects/oven.md") for fact in (*FACTS, day))
 
 
+def test_a_stale_save_that_is_then_moved_is_merged_however_much_it_lacks(save, vault, folder, agent):
+    vault.propose(agent, NOTE, ["The flue is swept in May", "Cones are kept dry"])
+    (folder / NOTE).unlink()
+    write_files(folder, {"studio/kiln.md": START + "- Mine\n"})
+    vault.hand_edits.commit()
+    assert all(fact in vault.read(agent, "studio/kiln.md") for fact in (*FACTS, "Cones", "Mine"))
+
+
 def test_a_line_that_resembles_an_unseen_one_does_not_outweigh_one_that_was_replaced(vault, folder, agent):
     commit_files(folder, {NOTE: START})
     vault.propose(agent, NOTE, ["Sand is ordered in spring"], replaces=["Clay comes from Devon"])
