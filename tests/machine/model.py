@@ -45,7 +45,7 @@ class Model:
     def __init__(self, meant):
         self.meant = defaultdict(int, meant)
         self.facts, self.owed, self.excused = {}, {}, set()
-        self.shared, self.copied = {}, set()
+        self.shared, self.copied, self._present = {}, set(), set()
 
     def new_fact(self, path):
         canary, note = f"zq{len(self.facts)}x", number_of(path)
@@ -81,6 +81,8 @@ class Model:
         """A note that main has in a closed folder closes its facts, unless they have been in another note too."""
         numbers = [number_of(path) for path in notes]
         self.copied |= {number for number in numbers if numbers.count(number) > 1}
+        self.copied |= self._present - set(numbers)  # if a deleted note is saved again, that is a copy
+        self._present = set(numbers)
         for path, names in notes.items():
             rank = min(self.meant[folder_of(path)], stated.get(folder_of(path), 0))
             for fact in map(self.facts.get, names):
