@@ -232,11 +232,16 @@ class Checkout:
             if staged not in (old.id if old else None, new.id if new else None):
                 continue
             if new:
-                index.add(EntryWithStat(path, new, os.lstat(self.root / path) if in_step else None))
+                index.add(EntryWithStat(path, new, self._status_of(path) if in_step else None))
             elif staged:
                 index.remove(path)
         index.write()
         replace(self._scratch / "index", self.git_dir / "index")
+
+    def _status_of(self, path: str) -> os.stat_result | None:
+        with suppress(FileNotFoundError, NotADirectoryError):  # a person has just moved it
+            return os.lstat(self.root / path)
+        return None
 
     def _update_file(self, change: FileChange, reconcile: Reconcile | None) -> bool:
         """Whether the file now has exactly the new side of `change`."""

@@ -108,6 +108,22 @@ def test_committing_a_hand_edit_never_writes_to_its_file(vault, folder, monkeypa
     assert git(folder, "status", "--porcelain") == ""
 
 
+def test_a_note_that_is_moved_just_as_it_is_written(noted, vault, folder, agent, monkeypatch):
+    staged_id = checkout.staged_id
+
+    def move_first(index, path):
+        if path == NOTE and "Second" in (folder / NOTE).read_text():
+            (folder / NOTE).rename(folder / "projects/oven.md")
+        return staged_id(index, path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkout, "staged_id", move_first)
+        vault.propose(agent, NOTE, ["Second."])
+    assert git(folder, "diff", "--cached", "--name-only") == ""
+    vault.hand_edits.commit()
+    assert not (folder / NOTE).exists() and "Second." in vault.read(agent, "projects/oven.md")
+
+
 def test_an_edited_map_does_not_hold_up_a_fact_and_its_text_survives(vault, folder, agent):
     readme = folder / "projects/README.md"
     readme.write_text("Before.\n" + readme.read_text() + "After.\n")
