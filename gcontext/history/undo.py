@@ -85,6 +85,9 @@ class Undo:
         return self._store.write(caller, change)
 
     def _plan(self, view: View, selection: Selection, reviewed: str | None) -> Plan:
+        if reviewed:  # what was hidden from the preview stays, even if its folder has opened since
+            reviewed = commit_on_main(self._store.repository, view, reviewed)
+            view = replace(view, policy=self._history.past.policy(view, reviewed) or view.policy)
         reversal = Reversal(view, spares_people=not selection.commit)
         chosen = self._chosen(view, selection, reviewed)
         for change in self._history.changes(view, Filter(), expected=50) if chosen else ():
@@ -116,7 +119,7 @@ class Undo:
             )
         repository = self._store.repository
         if reviewed:
-            view = replace(view, snapshot=repository.snapshot(commit_on_main(repository, view, reviewed)))
+            view = replace(view, snapshot=repository.snapshot(reviewed))
         if selection.commit:
             return {commit_on_main(repository, view, selection.commit)}
         if not ((selection.agent or "").strip() or (selection.token or "").strip()):

@@ -1,6 +1,7 @@
 """Taking one commit, or one agent's work, back out."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -141,6 +142,17 @@ def test_only_what_was_previewed_goes_and_unsaved_work_is_safe(vault, folder, ow
     git(folder, "checkout", NOTE)
     undoing.apply(owner, Selection("HEAD"), reviewed=preview.head)
     assert facts(folder) == ["Unseen"]
+
+
+def test_what_was_hidden_in_the_preview_stays_though_its_folder_has_opened(vault, folder, owner):
+    write(vault, "bad", "Seen")
+    vault.propose(vault.agent("bad"), "board/plan.md", ["Unseen"])
+    commit_files(folder, {"gcontext.yaml": "format: 1\nfolders:\n  board: {read: owner}\n"})
+    admin, selection = replace(owner, role=Role.ADMIN), Selection(agent="bad")
+    preview = vault.undo.preview(admin, selection)
+    commit_files(folder, {"gcontext.yaml": "format: 1\n"})
+    assert vault.undo.apply(admin, selection, reviewed=preview.head).diff == preview.diff
+    assert "Seen" in preview.diff and facts(folder, "board/plan.md") == ["Unseen"]
 
 
 def test_a_write_that_lands_while_the_undo_is_worked_out_is_kept(vault, folder, monkeypatch):
