@@ -100,7 +100,8 @@ class Trail:
         is_reviewed = trailers.get("Op") == "approve" or "Held" in trailers
         if len(parents) == 1:
             if not is_reviewed:
-                self._follow(step, commit, parents[0], step.needed(befores[0]), trailers.get("Op"), tip)
+                needed = step.needed(befores[0])
+                self._follow(step, commit, parents[0], needed | step.closed_late(needed), trailers.get("Op"), tip)
             self._follow_policy(step, parents[0], befores[0], tip)
         elif not is_reviewed:
             self._follow_merge(step, parents, befores)
@@ -242,6 +243,11 @@ class _Step:
 
     def needed(self, stated: Needed) -> Needed:
         return {path: Role(role) for path, (role, _) in self.state["held"].items()} | stated
+
+    def closed_late(self, needed: Needed) -> Needed:
+        """The entries that close a path just as it is emptied. They are meant for the words that were there."""
+        closing = {path: role for path, role in self.stated.items() if role.rank > least_reader(needed, path).rank}
+        return {path: role for path, role in closing.items() if not is_in_use(self.after, path)}
 
     def lost(self) -> dict[str, _Source]:
         return {

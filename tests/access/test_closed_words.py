@@ -166,6 +166,14 @@ def test_a_renamed_entry_does_not_open_a_note_that_was_saved_at_its_old_path(vau
     assert "zqbuffer" in all_shown(vault, Role.ADMIN) and "zq" not in all_shown(vault)
 
 
+@pytest.mark.parametrize("is_by_git", [True, False])
+def test_a_folder_that_is_closed_and_renamed_in_one_commit_is_held(vault, folder, is_by_git):
+    write_files(folder, {"gcontext.yaml": POLICY + "  ops: {read: admin}\n"})
+    (folder / "ops").rename(folder / "works")
+    commit_files(folder, {}) if is_by_git else vault.hand_edits.commit()
+    assert "works/kiln.md" in all_shown(vault, Role.ADMIN) and "It is hot" not in all_shown(vault)
+
+
 def test_the_past_of_a_held_note_stays_closed_once_it_is_deleted(vault, folder):
     for path, to in (("finance/pay.md", "board/pay.md"), ("board/pay.md", "ops/pay.md")):
         (folder / path).rename(folder / to)

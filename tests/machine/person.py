@@ -124,7 +124,9 @@ class Person:
 
     def close_folder(self):
         if folders := [name for name in self.folders() if name != "projects" and not self.model.meant[name]]:
-            self._set_policy(self.rng.choice(folders), self.rng.choice([Role.ADMIN, Role.OWNER]))
+            self._set_policy(name := self.rng.choice(folders), self.rng.choice([Role.ADMIN, Role.OWNER]))
+            for path in (path for path in self.on_disk() if folder_of(path) == name):  # its own entry ends a hold
+                self.model.disclose_note(Role.OWNER, path)
 
     def open_folder(self):
         if len(closed := [name for name in self.folders() if self.model.meant[name]]) > 2:
