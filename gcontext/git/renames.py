@@ -35,7 +35,7 @@ def find_renames(
 
     A pair has the same bytes, or shares half the lines of the longer file. With one file name, half of the shorter
     will do, since an editor may save a copy from long ago. `surely` asks for the same bytes or the same file name.
-    `loosely` takes the same file name as enough.
+    `loosely` takes the same file name as enough. So it is, unless `surely`, where a neighbour went the same way.
     """
 
     @cache
@@ -69,6 +69,11 @@ def find_renames(
                 renames[old] = best
                 candidates.remove(best)
                 del free[best]
+    if not surely:
+        folders = {_folder(old): _folder(path) for old, path in renames.items() if _name(old) == _name(path)}
+        for old in (old for old in gone if old not in renames and _folder(old) in folders):
+            if free.pop(path := folders[_folder(old)] + _name(old), None):
+                renames[old] = path
     return renames
 
 
@@ -84,6 +89,11 @@ def renames_in(objects: Objects, changes: Iterable[FileChange]) -> dict[str, str
 def _without_generated(data: bytes) -> bytes:
     """The indexes of two unrelated folders are much alike."""
     return hand_written(data.decode("latin-1")).encode("latin-1")
+
+
+def _folder(path: str) -> str:
+    """With its slash."""
+    return path.removesuffix(_name(path))
 
 
 def _name(path: str) -> str:
