@@ -217,6 +217,11 @@ class Trail:
     def _follow_merge(self, step: "_Step", parents: Sequence[Snapshot], befores: Sequence[Needed]) -> None:
         """Each side's own acts are judged in its own commits. Here, one side's act meets words that it never saw."""
         objects, after = self._repository.objects, step.after
+        for path, role, commit in step.state["ended"]:  # one side deleted a held note, and the other brings it back
+            if is_in_use(after, path) and not is_in_use(self._repository.snapshot(commit), path):
+                knowing = [side for side in parents if objects.is_ancestor(commit, str(side.commit))]
+                if len(knowing) < len(parents) and any(not is_in_use(side, path) for side in knowing):
+                    step.hold(path, Role(role), "")
         for side, stated in zip(parents, befores, strict=True):
             others = [parent for parent in parents if parent is not side]
             for path in (path for path in stated.keys() - step.stated.keys() if is_in_use(after, path)):

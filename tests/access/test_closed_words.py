@@ -174,6 +174,20 @@ def test_a_folder_that_is_closed_and_renamed_in_one_commit_is_held(vault, folder
     assert "works/kiln.md" in all_shown(vault, Role.ADMIN) and "It is hot" not in all_shown(vault)
 
 
+def test_a_held_note_that_a_merge_brings_back_is_held_again(vault, folder):
+    (folder / "finance/pay.md").rename(folder / "ops/pay.md")
+    vault.hand_edits.commit()
+    git(folder, "switch", "-qc", "side")
+    commit_files(folder, {"ops/pay.md": PAY + "- And zqmore\n"})
+    git(folder, "switch", "-q", "main")
+    (folder / "ops/pay.md").unlink()
+    commit_files(folder, {})
+    git(folder, "merge", "-q", "--no-commit", "--strategy=ours", "side")
+    git(folder, "checkout", "side", "--", "ops/pay.md")
+    commit_files(folder, {})
+    assert "zqmore" in all_shown(vault, Role.ADMIN) and "zq" not in all_shown(vault)
+
+
 def test_the_past_of_a_held_note_stays_closed_once_it_is_deleted(vault, folder):
     for path, to in (("finance/pay.md", "board/pay.md"), ("board/pay.md", "ops/pay.md")):
         (folder / path).rename(folder / to)

@@ -81,6 +81,9 @@ class Agents:
             path, other = note["id"], self.path()
             if self.rng.random() < 0.5:
                 to = f"{folder_of(other)}/{number_of(path)}{self.rng.choice(['', '-x'])}.md"
+                stated = self.world.here.stored.stated(self.world.here.vault.store.tip().commit)
+                if stated.get(folder_of(to), 0) > self.model.meant[folder_of(to)]:  # the owner is opening that folder
+                    self.model.disclose_note(role, to)
                 self.world.write(role, "move_note", "", path=path, to=to)
             else:
                 fact = self.rng.choice(bullets(note["text"]))
