@@ -1,4 +1,4 @@
-"""How names are compared and turned into file names."""
+"""How names are compared, turned into file names, and joined into paths."""
 
 import re
 import unicodedata
@@ -11,6 +11,18 @@ _NOT_ON_WINDOWS = re.compile(
 def fold(name: str) -> str:
     """The form in which two names that collide on macOS or Windows are equal."""
     return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder else name
 
 
 def suits_windows(name: str) -> bool:

@@ -16,7 +16,7 @@ from gcontext.git.plumbing import RawCommit
 from gcontext.git.renames import Renames, find_renames, renames_in
 from gcontext.git.repository import Repository
 from gcontext.memo import Memo
-from gcontext.names import fold
+from gcontext.names import fold, folder_of, name_of
 from gcontext.settings.shared import ROLES, SETTINGS_FILE, Settings, parse_settings
 from gcontext.yamltext import YamlProblem
 
@@ -42,7 +42,7 @@ def holds_trailer(held: Mapping[str, Role]) -> str | None:
 
 def has_words(path: str) -> bool:
     """A folder's README is generated, and says little of where notes went."""
-    name = fold(_name(path))
+    name = fold(name_of(path))
     return name.endswith(".md") and name != "readme.md" and not name.startswith(".")
 
 
@@ -54,7 +54,7 @@ def is_in_use(snapshot: Snapshot, path: str) -> bool:
 
 def outermost_new(before: Snapshot, path: str) -> str:
     """The widest folder above `path` that `before` lacks, or else `path`."""
-    while (parent := _folder(path)) and before.entry(parent) is None:
+    while (parent := folder_of(path)) and before.entry(parent) is None:
         path = parent
     return path
 
@@ -104,6 +104,7 @@ class Trail:
                 self._follow(step, commit, parents[0], needed | step.closed_late(needed), trailers.get("Op"), tip)
             self._follow_policy(step, parents[0], befores[0], tip)
         elif not is_reviewed:
+            self._hold_revived(step, parents)
             self._follow_merge(step, parents, befores)
         for role, _, path in (word.partition(":") for word in (trailers.get(HOLDS_TRAILER) or "").split()):
             if role in ROLES:
@@ -146,13 +147,13 @@ class Trail:
         for path, source in arrivals.items():
             if source and not (op is None and _is_shared(source, path, before, step.after)):
                 step.receive(path, source, outermost_new(before, path))
-        found = {_folder(source.path) for source in arrivals.values() if source}
+        found = {folder_of(source.path) for source in arrivals.values() if source}
         for source in left.values():
             step.state["lost"][source.path] = [source.blob, source.covers]
         # A closed folder emptied just as another appeared. Its notes can't be recognised, but it may be the same one.
-        emptied = {_folder(path): source for path, source in left.items() if _folder(path) not in found}
+        emptied = {folder_of(path): source for path, source in left.items() if folder_of(path) not in found}
         for source in (source for folder, source in emptied.items() if not _has_notes(step.after, folder)):
-            for path in (path for path in unexplained if path not in arrivals and not before.entry(_folder(path))):
+            for path in (path for path in unexplained if path not in arrivals and not before.entry(folder_of(path))):
                 step.receive(path, source, outermost_new(before, path))
 
     def _alike(
@@ -175,13 +176,13 @@ class Trail:
             if role.rank
             for path, blob in self._listing(before, before.spell(root)).items()
         }
-        names, blobs = set(map(_name, like)), set(like.values())
+        names, blobs = set(map(name_of, like)), set(like.values())
         moves = [move for move in self._renames.departures(tip) if move.to] if listed else []
-        renamed = {_name(str(move.to)) for move in moves if _name(move.path) in names}
+        renamed = {name_of(str(move.to)) for move in moves if name_of(move.path) in names}
         return {
             path: _Source(path, blob, _covers(needed, path))
             for path, blob in listed.items()
-            if blob in blobs or _name(path) in names or _name(path) in renamed
+            if blob in blobs or name_of(path) in names or name_of(path) in renamed
         }
 
     def _listing(self, snapshot: Snapshot, root: str) -> dict[str, str]:
@@ -201,7 +202,7 @@ class Trail:
         closing = [path for path in given if now[path].rank]
         renamed = {origin for path, (_, origin) in step.state["held"].items() if path in closing}
         for path in list(step.state["held"]):
-            is_note_of_opened = has_words(path) and _folder(path) in given and not now[_folder(path)].rank
+            is_note_of_opened = has_words(path) and folder_of(path) in given and not now[folder_of(path)].rank
             if path in given or is_note_of_opened:
                 step.release(path)
         is_for_new_folder = any(not (is_in_use(before, path) and is_in_use(after, path)) for path in closing)
@@ -214,14 +215,18 @@ class Trail:
             if stays_closed:
                 step.hold(path, was[path], path)
 
+    def _hold_revived(self, step: "_Step", parents: Sequence[Snapshot]) -> None:
+        """One side of a merge deleted a held note, which ended its hold, and the other brings it back."""
+        for path, role, commit in step.state["ended"]:
+            if not is_in_use(step.after, path) or is_in_use(self._repository.snapshot(commit), path):
+                continue
+            knowing = [side for side in parents if self._repository.objects.is_ancestor(commit, str(side.commit))]
+            if len(knowing) < len(parents) and any(not is_in_use(side, path) for side in knowing):
+                step.hold(path, Role(role), "")
+
     def _follow_merge(self, step: "_Step", parents: Sequence[Snapshot], befores: Sequence[Needed]) -> None:
         """Each side's own acts are judged in its own commits. Here, one side's act meets words that it never saw."""
         objects, after = self._repository.objects, step.after
-        for path, role, commit in step.state["ended"]:  # one side deleted a held note, and the other brings it back
-            if is_in_use(after, path) and not is_in_use(self._repository.snapshot(commit), path):
-                knowing = [side for side in parents if objects.is_ancestor(commit, str(side.commit))]
-                if len(knowing) < len(parents) and any(not is_in_use(side, path) for side in knowing):
-                    step.hold(path, Role(role), "")
         for side, stated in zip(parents, befores, strict=True):
             others = [parent for parent in parents if parent is not side]
             for path in (path for path in stated.keys() - step.stated.keys() if is_in_use(after, path)):
@@ -284,7 +289,7 @@ class _Step:
 def _is_shared(source: _Source, path: str, before: Snapshot, after: Snapshot) -> bool:
     """A person's own commit that takes a note out of a folder that lives on, to one that was there, means it."""
     is_held_itself = fold(source.path) in source.covers
-    return not is_held_itself and bool(before.entry(_folder(path))) and _has_notes(after, _folder(source.path))
+    return not is_held_itself and bool(before.entry(folder_of(path))) and _has_notes(after, folder_of(source.path))
 
 
 def _covers(needed: Needed, path: str) -> Needed:
@@ -294,11 +299,3 @@ def _covers(needed: Needed, path: str) -> Needed:
 
 def _has_notes(snapshot: Snapshot, folder: str) -> bool:
     return any(entry.kind == "file" and has_words(entry.name) for entry in snapshot.children(folder))
-
-
-def _folder(path: str) -> str:
-    return path.rpartition("/")[0]
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]

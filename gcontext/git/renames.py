@@ -12,6 +12,7 @@ from gcontext.git.objects import FileChange, Objects, Snapshot, blob_id
 from gcontext.git.plumbing import RawCommit
 from gcontext.git.repository import Repository
 from gcontext.markdown.generated import hand_written
+from gcontext.names import folder_of, join, name_of
 
 NEARBY_SECONDS = 600
 """A move or a cut and paste that is saved in two steps counts as one if they are no further apart than this."""
@@ -48,7 +49,7 @@ def find_renames(
 
     def likeness(old: str, path: str) -> float:
         before, after = lines(gone[old]), lines(new[path])
-        size = (min if _name(old) == _name(path) else max)(len(before), len(after))
+        size = (min if name_of(old) == name_of(path) else max)(len(before), len(after))
         return 1 if gone[old] == new[path] else len(before & after) / max(size, 1)
 
     renames: dict[str, str] = {}
@@ -61,18 +62,18 @@ def find_renames(
             break
         groups: dict[tuple[str, str], list[str]] = {}
         for path, blob in free.items():
-            groups.setdefault((_name(path) * by_name, blob * by_bytes), []).append(path)
+            groups.setdefault((name_of(path) * by_name, blob * by_bytes), []).append(path)
         for old in left:
-            candidates = groups.get((_name(old) * by_name, gone[old] * by_bytes), [])
+            candidates = groups.get((name_of(old) * by_name, gone[old] * by_bytes), [])
             best = max(candidates[:200], key=partial(likeness, old), default=None)
             if best is not None and ((loosely and by_name) or likeness(old, best) >= 0.5):
                 renames[old] = best
                 candidates.remove(best)
                 del free[best]
     if not surely:
-        folders = {_folder(old): _folder(path) for old, path in renames.items() if _name(old) == _name(path)}
-        for old in (old for old in gone if old not in renames and _folder(old) in folders):
-            if free.pop(path := folders[_folder(old)] + _name(old), None):
+        folders = {folder_of(old): folder_of(path) for old, path in renames.items() if name_of(old) == name_of(path)}
+        for old in (old for old in gone if old not in renames and folder_of(old) in folders):
+            if free.pop(path := join(folders[folder_of(old)], name_of(old)), None):
                 renames[old] = path
     return renames
 
@@ -89,15 +90,6 @@ def renames_in(objects: Objects, changes: Iterable[FileChange]) -> dict[str, str
 def _without_generated(data: bytes) -> bytes:
     """The indexes of two unrelated folders are much alike."""
     return hand_written(data.decode("latin-1")).encode("latin-1")
-
-
-def _folder(path: str) -> str:
-    """With its slash."""
-    return path.removesuffix(_name(path))
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 class Departure(NamedTuple):
@@ -164,7 +156,7 @@ class Renames:
     def _follow_folder(self, tip: Snapshot, path: str) -> str:
         """A folder that is gone has moved to where most of its files went, if they were several or it is new."""
         folder = path
-        while (folder := folder.rpartition("/")[0]) and tip.entry(folder) is None:
+        while (folder := folder_of(folder)) and tip.entry(folder) is None:
             inside = {move.path for move in self.departures(tip) if move.path.startswith(f"{folder}/")}
             went = ((self._last_place(tip, old), old[len(folder) :]) for old in inside)
             went = ((place, rest) for place, rest in went if not place.startswith(f"{folder}/"))

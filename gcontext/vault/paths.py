@@ -7,6 +7,9 @@ from urllib.parse import quote
 from gcontext import limits
 from gcontext.errors import InvalidPath, ReservedPath, clip
 from gcontext.names import fold, suits_windows
+from gcontext.names import folder_of as folder_of
+from gcontext.names import join as join
+from gcontext.names import name_of as name_of
 
 NotePath = NewType("NotePath", str)
 FolderPath = NewType("FolderPath", str)
@@ -29,14 +32,6 @@ _STEM_CHARS = 60
 _EXAMPLE = "Use a path inside the vault, such as projects/alpha.md."
 
 
-def folder_of(path: str) -> str:
-    return path.rpartition("/")[0]
-
-
-def name_of(path: str) -> str:
-    return path.rpartition("/")[2]
-
-
 def stem_of(path: str) -> str:
     """The file's name without `.md`, which stands in for a missing title."""
     name = name_of(path)
@@ -46,10 +41,6 @@ def stem_of(path: str) -> str:
 def file_stem(words: str) -> str:
     """What is left of `words` in a file name. It may be empty."""
     return " ".join(_NOT_IN_A_NAME.sub(" ", _UNPRINTABLE.sub(" ", words)).split())[:_STEM_CHARS].strip(" .")
-
-
-def join(folder: str, name: str) -> str:
-    return f"{folder}/{name}" if folder else name
 
 
 def is_servable(path: str) -> bool:

@@ -81,7 +81,7 @@ class Agents:
             path, other = note["id"], self.path()
             if self.rng.random() < 0.5:
                 to = f"{folder_of(other)}/{number_of(path)}{self.rng.choice(['', '-x'])}.md"
-                stated = self.world.here.stored.stated(self.world.here.vault.store.tip().commit)
+                stated = self.world.here.stated()
                 if stated.get(folder_of(to), 0) > self.model.meant[folder_of(to)]:  # the owner is opening that folder
                     self.model.disclose_note(role, to)
                 self.world.write(role, "move_note", "", path=path, to=to)
@@ -142,8 +142,7 @@ class Agents:
         present = bullets((mate.vault.store.tip().read(path) or b"").decode())
         fact, old = world.new_fact(path), present[: self.rng.random() < 0.4]
         self.model.excused |= canaries(str(old))
-        stated = [clone.stored.stated(clone.vault.store.tip().commit) for clone in (world.here, mate)]
-        if folder_of(path) in stated[0].keys() - stated[1].keys():  # the teammate writes to what is still open there
+        if folder_of(path) in world.here.stated().keys() - mate.stated().keys():  # it is still open on that clone
             self.model.facts[canaries(fact).pop()].rank = 0
         try:
             result = mate.vault.propose(mate.vault.agent("mate"), path, [fact], replaces=old)

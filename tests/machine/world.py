@@ -36,6 +36,9 @@ class Clone:
     def notes(self):
         return self.stored.notes(self.vault.store.tip().commit)
 
+    def stated(self):
+        return self.stored.stated(self.vault.store.tip().commit)
+
     def facts(self):
         """Those on main, and those that a waiting proposal would add."""
         tip = self.vault.store.tip()
